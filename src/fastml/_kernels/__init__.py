@@ -1,0 +1,1 @@
+"""Compiled passes over rows. They release the GIL and trust the layers above for shapes."""

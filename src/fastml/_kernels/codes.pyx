@@ -1,0 +1,101 @@
+"""Ids to dense codes, and rows sorted by code, in linear time."""
+import numpy as np
+
+cimport numpy as cnp
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
+
+from .memory cimport ints, longs, zeros
+
+
+cdef inline uint64_t find(const int64_t* keys, const int32_t* table, int bits,
+                          int64_t key) noexcept nogil:
+    """The slot of an open-addressing table that holds the key's code + 1, or an empty one."""
+    cdef uint64_t word = <uint64_t>key
+    cdef uint64_t slot = ((word ^ word >> 32) * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+    while table[slot] and keys[table[slot] - 1] != key:
+        slot = (slot + 1) & ((1ULL << bits) - 1)
+    return slot
+
+
+cdef object by_hashing(const int64_t* values, Py_ssize_t n, int32_t* out):
+    cdef int bits = 12
+    cdef int32_t count = 0, known
+    cdef Py_ssize_t i = 0
+    cdef uint64_t slot
+    cdef int32_t* table
+    cdef int64_t* keys
+    uniques = np.empty(0, np.int64)
+    while True:
+        slots, uniques = zeros((1 << bits,), cnp.NPY_INT32), np.resize(uniques, 1 << bits - 1)
+        table, keys = ints(slots), longs(uniques)
+        with nogil:
+            for known in range(count):
+                table[find(keys, table, bits, keys[known])] = known + 1
+            while i < n and count < 1LL << bits - 1:
+                slot = find(keys, table, bits, values[i])
+                if not table[slot]:
+                    keys[count] = values[i]
+                    count += 1
+                    table[slot] = count
+                out[i] = table[slot] - 1
+                i += 1
+        if i == n:
+            return uniques[:count].copy()
+        bits += 2
+
+
+def encode(ids):
+    """Codes for int64 ids, and the id of each code. Ids in a short range keep their order."""
+    cdef Py_ssize_t n = ids.size, i
+    cdef const int64_t* values = longs(ids)
+    cdef int64_t low = INT64_MAX, high = INT64_MIN
+    cdef int32_t count = 0
+    codes = np.empty(ids.shape, np.int32)
+    cdef int32_t* out = ints(codes)
+    if n:
+        low, high = ids.min(), ids.max()
+    if not n or <uint64_t>high - <uint64_t>low > <uint64_t>n:
+        return codes, by_hashing(values, n, out)
+    slots = zeros((high - low + 1,), cnp.NPY_INT32)
+    cdef int32_t* table = ints(slots)
+    with nogil:
+        for i in range(n):
+            out[i] = values[i] - low
+            table[out[i]] = 1
+    uniques = np.flatnonzero(slots) + low
+    if len(uniques) < len(slots):
+        with nogil:
+            for i in range(high - low + 1):
+                count += table[i]
+                table[i] = count - 1
+            for i in range(n):
+                out[i] = table[out[i]]
+    return codes, uniques
+
+
+def sort_by(codes, Py_ssize_t groups, within=None):
+    """A stable order of the rows by code, and where each code starts. Negative codes are left out.
+
+    Given an order ``within``, its rows are sorted, so that it breaks the ties.
+    """
+    cdef const int32_t* code = ints(codes)
+    cdef const int64_t* rows = NULL if within is None else longs(within)
+    cdef Py_ssize_t n = len(codes if within is None else within), i, row
+    starts = zeros((groups + 2,), cnp.NPY_INT64)
+    cdef int64_t* start = longs(starts)
+    with nogil:
+        for i in range(n):
+            row = rows[i] if rows else i
+            if code[row] >= 0:
+                start[code[row] + 2] += 1
+        for i in range(groups):
+            start[i + 2] += start[i + 1]
+    order = np.empty(start[groups + 1], np.int64)
+    cdef int64_t* out = longs(order)
+    with nogil:
+        for i in range(n):
+            row = rows[i] if rows else i
+            if code[row] >= 0:
+                out[start[code[row] + 1]] = row
+                start[code[row] + 1] += 1
+    return order, starts[:groups + 1]

@@ -1,0 +1,76 @@
+from libc.stdint cimport int32_t, int64_t
+
+from .isa cimport fm_ahead
+from .rows cimport FIELDS, Operand, Rows, Window
+
+
+# Why a row is unusable.
+cpdef enum Reason:
+    NONE
+    MISSING
+    INFINITE
+    NEGATIVE
+    FRACTIONAL
+    NOT_BINARY
+    NOT_POSITIVE
+    EVENT_AT_ZERO
+    REVERSED
+    LATE_ENTRY
+    CONTRADICTS
+    LIMITS_CROSSED
+
+cdef enum:
+    NAMED_ROWS = 5
+
+
+# The first kind of fault in a problem. `column` is a regressor's number, or -1 - field.
+cdef struct Fault:
+    int64_t reason, column, count
+    int64_t row[NAMED_ROWS]
+
+
+# Column 0 of `z` is the constant, then come the regressors, and column `width - 1` is for the
+# response. Rows that take no part have weight 0, finite regressors and another row's fields.
+cdef struct Tile:
+    int n, span, width, live
+    bint uneven  # whether some weight among the n rows is not one
+    double* z
+    double* field[FIELDS]  # NULL where not given
+    double* count  # frequency
+    double* weight  # scaled weight times frequency
+    double scale, origin  # of the response
+    Window window
+    Fault fault
+
+
+cdef class Cursor:
+    cdef Rows rows
+    cdef list owner
+    cdef Tile tile
+    cdef fm_ahead ahead
+    cdef const double* bases
+    cdef const double* scale
+    cdef const double* shift
+    cdef double* flag
+    cdef int32_t* codes
+    cdef int64_t* picks
+    cdef Py_ssize_t position, stop, base, step
+    cdef int filled, cleared
+    cdef double dropped, gaps
+
+    cdef Py_ssize_t length(self, Py_ssize_t problem) noexcept nogil
+    cdef void start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil
+    cdef bint next(self) noexcept nogil
+    cdef void load_fields(self) noexcept nogil
+    cdef void weigh(self) noexcept nogil
+    cdef void screen(self) noexcept nogil
+    cdef void exclude(self, int i, int reason, int column) noexcept nogil
+    cdef void pad(self) noexcept nogil
+    cdef void look_ahead(self) noexcept nogil
+    cdef void aim(self, const Operand* operand) noexcept nogil
+    cdef const int32_t* read_codes(self, const Operand* operand, int first) noexcept nogil
+    cdef void respond(self, const double* values) noexcept nogil
+
+
+cdef void reject(Tile* tile, int i, int reason, int column) noexcept nogil
+cdef const double* ONES

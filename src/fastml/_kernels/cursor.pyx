@@ -1,0 +1,265 @@
+"""Walks a problem's rows a tile at a time: packs them, weighs them and finds the unusable ones.
+
+A basis holds two rows per problem, scales and shifts: tile column j is x_j * scale_j - shift_j.
+The constant needs neither, so scale_0 is the scale of the weights.
+"""
+from libc.math cimport floor, isfinite, isnan
+from libc.stdlib cimport labs
+
+from .isa cimport FM_F64, LD, TILE, fm_values, padded, simd
+from .memory cimport clear, copy, doubles, scratch
+from .rows cimport (ABSENT, CENSOR_AT, FREQ, LEFT, OFFSET, RIGHT, UPPER, WEIGHTS, load_operand,
+                    load_regressors)
+
+cdef double[LD] ones
+ones = [1.0 for _ in range(LD)]
+ONES = ones
+
+
+cdef void reject(Tile* tile, int i, int reason, int column) noexcept nogil:
+    """Record a fault in row i, unless the row takes no part."""
+    cdef Fault* fault = &tile.fault
+    if tile.weight[i] == 0:
+        return
+    if fault.reason == NONE:
+        fault.reason, fault.column = reason, column
+    if fault.reason == reason and fault.column == column:
+        if fault.count < NAMED_ROWS:
+            fault.row[fault.count] = (tile.window.index[i] if tile.window.index
+                                      else tile.window.first + i)
+        fault.count += 1
+
+
+cdef class Cursor:
+    def __cinit__(self, Rows rows, basis):
+        cdef int width = rows.width, wide = padded(width + 1), f  # refinement needs a spare column
+        cdef int runs = 2 * (width + FIELDS + rows.operand_count)
+        cdef double* free
+        self.rows, self.owner = rows, [basis]
+        self.bases = doubles(basis)
+        self.tile.width = width
+        self.tile.z = scratch(self.owner, (wide + FIELDS + 5) * LD + runs)
+        free = self.tile.z + wide * LD
+        self.tile.count, self.tile.weight, self.flag = free, free + LD, free + 2 * LD
+        self.codes, self.picks = <int32_t*>(free + 3 * LD), <int64_t*>(free + 4 * LD)
+        free += 5 * LD
+        for f in range(FIELDS):
+            if rows.field[f].width:
+                self.tile.field[f] = free
+                free += LD
+        self.ahead.run = <const char**>free
+
+    cdef Py_ssize_t length(self, Py_ssize_t problem) noexcept nogil:
+        if self.rows.bounds:
+            return self.rows.bounds[problem + 1] - self.rows.bounds[problem]
+        return self.rows.length
+
+    cdef void start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+        """Aim at the problem's rows from low to high, or to its last."""
+        cdef Tile* t = &self.tile
+        self.base = self.rows.bounds[problem] if self.rows.bounds else 0
+        self.position, self.stop, self.step = low, min(high, self.length(problem)), 1
+        self.scale = self.bases + 2 * t.width * problem
+        self.shift = self.scale + t.width
+        t.scale, t.origin = self.scale[t.width - 1], self.shift[t.width - 1]
+        t.window.problem = problem
+        t.fault.reason = t.fault.count = 0
+        self.dropped = self.gaps = 0
+
+    cdef bint next(self) noexcept nogil:
+        cdef Tile* t = &self.tile
+        cdef const int64_t* order = self.rows.order
+        cdef Py_ssize_t first = self.base + self.position
+        cdef int i
+        if self.position >= self.stop:
+            return False
+        t.n = min(TILE, (self.stop - self.position + self.step - 1) // self.step)
+        t.span = padded(t.n)
+        t.window.first, t.window.n = first, t.n
+        t.window.index = order + first if order else NULL
+        if self.step > 1:
+            for i in range(t.n):
+                self.picks[i] = order[first + i * self.step] if order else first + i * self.step
+            t.window.index = self.picks
+        copy(t.z, ONES, t.span)
+        load_regressors(t.z, self.rows, t.window, self.scale, self.shift, False)
+        self.load_fields()
+        self.pad()
+        self.weigh()
+        self.screen()
+        self.position += t.n * self.step + self.rows.skip * TILE
+        self.look_ahead()
+        return True
+
+    cdef void load_fields(self) noexcept nogil:
+        cdef Tile* t = &self.tile
+        cdef int f, i
+        for f in range(ABSENT + 1):
+            if t.field[f]:
+                load_operand(t.field[f], self.rows.field + f, 0, t.window, 1, 0)
+                for i in range(t.n, t.span):
+                    t.field[f][i] = t.field[f][0]
+
+    cdef void pad(self) noexcept nogil:
+        cdef Tile* t = &self.tile
+        cdef int j
+        if t.span > self.cleared:
+            for j in range(t.width - 1, padded(t.width)):
+                clear(t.z + j * LD, t.span)
+            self.cleared = t.span
+        if t.n < t.span:
+            for j in range(t.width):
+                clear(t.z + j * LD + t.n, t.span - t.n)
+
+    cdef void weigh(self) noexcept nogil:
+        cdef Tile* t = &self.tile
+        cdef const double* weights = t.field[<int>WEIGHTS]
+        cdef const double* freq = t.field[<int>FREQ]
+        cdef const double* absent = t.field[<int>ABSENT]
+        cdef double scale = self.scale[0]
+        cdef int i
+        if t.uneven or self.filled != t.n:
+            copy(t.count, ONES, t.n)
+            clear(t.count + t.n, t.span - t.n)
+            copy(t.weight, t.count, t.span)
+            self.filled = t.n
+        t.uneven = weights or freq
+        if freq:
+            copy(t.count, freq, t.n)
+            copy(t.weight, freq, t.n)
+        if weights:
+            for i in range(t.n):
+                t.weight[i] = t.count[i] * weights[i] * scale
+        for i in range(t.n if absent else 0):
+            if absent[i]:
+                self.exclude(i, MISSING, -1 - ABSENT)
+
+    cdef void exclude(self, int i, int reason, int column) noexcept nogil:
+        cdef Tile* t = &self.tile
+        if t.weight[i] == 0:
+            return
+        if reason == MISSING and self.rows.drop:
+            self.dropped += 1
+            self.gaps += self.position + i
+        else:
+            reject(t, i, reason, column)
+        t.weight[i] = 0
+        t.uneven = True
+
+    cdef void screen(self) noexcept nogil:
+        """Exclude the rows with bad values, and make those that take no part harmless."""
+        cdef Tile* t = &self.tile
+        cdef const double* weights = t.field[<int>WEIGHTS]
+        cdef const double* freq = t.field[<int>FREQ]
+        cdef int i, j, f, live = 0, spare = 0, regressors = t.width - 2
+        cdef double x
+        cdef bint flagged = simd.probe(self.flag, t.z + LD, regressors, t.span)
+        cdef bint[FIELDS] suspect
+        cdef double[TILE] unused
+        for f in range(ABSENT):
+            suspect[f] = f != UPPER and t.field[f] and simd.probe(unused, t.field[f], 1, t.span)
+        if flagged and self.rows.operand_count > 1:
+            load_regressors(t.z, self.rows, t.window, self.scale, self.shift, True)
+            self.pad()
+        # Missing values first: a row that is dropped cannot be at fault.
+        for f in range(ABSENT):
+            for i in range(t.n if suspect[f] else 0):
+                if isnan(t.field[f][i]):
+                    self.exclude(i, MISSING, -1 - f)
+        for i in range(t.n if flagged else 0):
+            if self.flag[i] == 0:
+                continue
+            f = -1
+            for j in range(regressors):
+                x = t.z[(j + 1) * LD + i]
+                if isnan(x):
+                    self.exclude(i, MISSING, j)
+                    break
+                if f < 0 and not isfinite(x):
+                    f = j
+            self.exclude(i, INFINITE, f)
+        for f in range(ABSENT):
+            for i in range(t.n if suspect[f] and f not in (CENSOR_AT, LEFT, RIGHT) else 0):
+                if not isfinite(t.field[f][i]):
+                    self.exclude(i, INFINITE, -1 - f)
+        for i in range(t.n if weights else 0):
+            if weights[i] < 0:
+                self.exclude(i, NEGATIVE, -1 - WEIGHTS)
+        for i in range(t.n if freq else 0):
+            x = freq[i]
+            if x < 0 or x != (<int64_t>x if x < 1e18 else floor(x)):
+                self.exclude(i, NEGATIVE if x < 0 else FRACTIONAL, -1 - FREQ)
+        t.live = t.n
+        if not t.uneven:
+            return
+        for i in range(t.n):
+            live += t.weight[i] != 0
+            t.count[i] = t.count[i] if t.weight[i] != 0 else 0
+        t.live = live
+        if live == t.n:
+            return
+        for i in range(t.span):
+            self.flag[i] = t.weight[i] != 0
+        if flagged:
+            simd.scale_rows(t.z, t.z, t.width - 1, t.span, self.flag)
+        while live and t.weight[spare] == 0:
+            spare += 1
+        for f in range(ABSENT):
+            if t.field[f]:
+                x = t.field[f][spare] if live else 1
+                for i in range(t.span):
+                    t.field[f][i] = t.field[f][i] if t.weight[i] != 0 else x
+
+    cdef void look_ahead(self) noexcept nogil:
+        cdef int o
+        self.ahead.count = 0
+        if self.tile.window.index or self.position >= self.stop:
+            return
+        for o in range(ABSENT):
+            self.aim(self.rows.field + o)
+        for o in reversed(range(self.rows.operand_count)):
+            self.aim(self.rows.operands + o)
+
+    cdef void aim(self, const Operand* operand) noexcept nogil:
+        """Add the operand's part of the next tile to the runs to prefetch, last one first."""
+        cdef Py_ssize_t stride = operand.values.stride, spacing = operand.column_stride
+        cdef int runs = 1 if operand.levels else operand.width, c
+        cdef const char* first = operand.values.data
+        if not runs or operand.pieces or stride <= 0 or stride > 16 * runs:
+            return
+        if stride > 8 and labs(spacing) < stride:
+            runs, spacing = (stride + 7) // 8, 8 * TILE
+        first += (self.tile.window.problem * operand.problem_stride
+                  + (self.base + self.position) * stride)
+        for c in reversed(range(runs)):
+            self.ahead.run[self.ahead.count] = first + c * spacing
+            self.ahead.count += 1
+
+    cdef const int32_t* read_codes(self, const Operand* operand, int first) noexcept nogil:
+        """The tile's codes plus ``first``. A missing code reads as the first level."""
+        cdef Tile* t = &self.tile
+        cdef int i
+        load_operand(self.flag, operand, 0, t.window, 1, 0)
+        clear(self.flag + t.n, t.span - t.n)
+        for i in range(t.span):
+            self.codes[i] = first + <int32_t>max(self.flag[i], 0.0)
+        return self.codes
+
+    cdef void respond(self, const double* values) noexcept nogil:
+        """Put values - offset in the last column, and subtract any absorbed effects."""
+        cdef Tile* t = &self.tile
+        cdef double* y = t.z + (t.width - 1) * LD
+        cdef const double* offset = t.field[<int>OFFSET]
+        cdef int i, f, first = 0
+        if offset:
+            for i in range(t.n):
+                y[i] = values[i] - offset[i]
+            values = y
+        simd.load(y, fm_values(<const char*>values, 8, NULL, FM_F64, 0), t.n, t.scale, t.origin)
+        if not self.rows.effects:
+            return
+        for f in range(self.rows.factor_count):
+            simd.subtract(t.z, t.width, t.span, self.rows.effects, padded(t.width),
+                          self.read_codes(self.rows.factors + f, first))
+            first += self.rows.factors[f].levels
+        self.pad()

@@ -1,0 +1,76 @@
+cc = meson.get_compiler('c')
+
+# Neither changes a result. They let the compiler vectorise loops with a branch or a square root.
+# Contraction is off because double-double arithmetic needs each rounding where it is written.
+exact = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-ffp-contract=off')
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': [
+      '-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mfma',
+      '-mprefer-vector-width=512',
+    ],
+  }
+endif
+
+tables = []
+foreach name, flags : instruction_sets
+  tables += static_library(
+    name,
+    'simd/table.c',
+    c_args: exact + flags + ['-DFM_TABLE=fm_' + name],
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
+# Relative, so that Meson accepts a virtual environment inside the checkout.
+numpy_headers = run_command(
+  py, '-c', 'import numpy, os, sys; print(os.path.relpath(numpy.get_include(), sys.argv[1]))',
+  meson.current_source_dir(),
+  check: true,
+).stdout().strip()
+
+# Cython writes helpers that go unused, and GCC cannot see that a tile is never empty.
+generated = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'] + cc.get_supported_arguments(
+  '-Wno-unused-function', '-Wno-maybe-uninitialized',
+)
+
+libm = cc.find_library('m', required: false)
+
+directives = [
+  'language_level=3', 'boundscheck=False', 'wraparound=False', 'cdivision=True', 'cpow=True',
+  'binding=False',
+]
+
+modules = [
+  'basis', 'binary', 'censored', 'cholesky', 'codes', 'cursor', 'custom', 'effects', 'factor',
+  'family', 'isa', 'laws', 'likelihood', 'loglink', 'margins', 'memory', 'outcomes', 'rank',
+  'refine', 'rows', 'rowwise', 'sandwich', 'scores', 'search', 'status', 'triangle',
+]
+foreach name : modules
+  py.extension_module(
+    name,
+    name == 'isa' ? ['isa.pyx', 'simd/dispatch.c'] : [name + '.pyx'],
+    link_with: name == 'isa' ? tables : [],
+    c_args: exact + generated,
+    cython_args: ['-X', ','.join(directives)],
+    include_directories: include_directories(numpy_headers, is_system: true),
+    dependencies: libm,
+    subdir: 'fastml/_kernels',
+    install: true,
+  )
+endforeach
+
+py.install_sources('__init__.py', subdir: 'fastml/_kernels')
+
+py.extension_module(
+  'capi',
+  '../capi.pyx',
+  c_args: exact + generated,
+  cython_args: ['-X', ','.join(directives)],
+  include_directories: include_directories(numpy_headers, is_system: true),
+  subdir: 'fastml',
+  install: true,
+)

@@ -1,0 +1,90 @@
+/* The loops over one tile, as a table of functions per instruction set.
+
+   A tile is column-major with FM_LD doubles between columns. Its column count is padded with
+   zero columns to a multiple of FM_PAD. `span` is its row count, padded likewise with zero rows. */
+#ifndef FASTML_KERNELS_H
+#define FASTML_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    FM_TILE = 256,
+    FM_PAD = 8,
+    FM_LD = FM_TILE + FM_PAD /* not a power of two, so columns spread over the cache sets */
+};
+
+enum fm_type {
+    FM_F64, FM_F32, FM_F16, FM_LONG_DOUBLE,
+    FM_I8, FM_I16, FM_I32, FM_I64, FM_U8, FM_U16, FM_U32, FM_U64, FM_BOOL
+};
+
+/* Values in the caller's memory. Row i lies at data + stride * (index ? index[i] : i). */
+typedef struct {
+    const char *data;
+    ptrdiff_t stride;
+    const int64_t *index;
+    int type;
+    int swapped; /* bytes per value if their order is not the machine's, else 0 */
+} fm_values;
+
+/* Where the next tile lies, in runs as long as a tile's column. The arithmetic on this tile
+   prefetches them, so that memory and the vector units work at the same time. */
+typedef struct {
+    const char **run;
+    int count;
+} fm_ahead;
+
+/* Rows grouped by the level of the absorbed factor that is eliminated exactly. */
+typedef struct {
+    const int64_t *start;  /* each level's first row */
+    const int32_t *other;  /* each row's levels of the other factors */
+    const double *weight;
+    int factors;           /* how many other factors there are */
+    double *sums;          /* NULL, or a row per level: see `within` */
+} fm_panel;
+
+typedef void (*fm_function)(double *out, const double *x, int n);
+
+typedef struct {
+    /* pack.c */
+    void (*load)(double *out, fm_values from, int n, double scale, double shift);
+    void (*load_rows)(double *tile, fm_values from, int width, int n, const double *scale,
+                      const double *shift);
+    int (*probe)(double *out, const double *tile, int width, int span);
+    void (*scale_rows)(double *out, const double *tile, int width, int span, const double *by);
+    uint64_t (*digest)(const double *x, const uint64_t *powers, int n);
+    /* householder.c */
+    void (*reflect)(double *r, int ldr, double *tile, int pivots, int width, int span,
+                    fm_ahead *ahead);
+    /* products.c */
+    void (*gram)(double *out, int ld, const double *tile, int width, int span,
+                 const double *weight, fm_ahead *ahead);
+    void (*dots)(double *out, const double *tile, int width, int span, const double *v);
+    void (*combine)(double *out, const double *tile, int width, int span, const double *coef);
+    void (*row_dots)(double *out, const double *a, const double *b, int width, int span);
+    void (*whiten)(double *tile, int width, int span, const double *upper, int ld);
+    void (*matmul)(double *out, const double *a, ptrdiff_t a_row, ptrdiff_t a_column,
+                   const double *b, int ld, int rows, int inner, int columns);
+    /* groups.c */
+    void (*scatter)(double *table, int ld, const int32_t *code, const double *tile, int width,
+                    int span);
+    void (*subtract)(double *tile, int width, int span, const double *table, int ld,
+                     const int32_t *code);
+    void (*moving_sum)(double *tile, int width, int n, double *ring, int ld, int64_t window,
+                       int64_t position);
+    void (*within)(double *out, const double *x, int ld, fm_panel panel, int64_t first,
+                   int64_t last);
+    /* extended.c */
+    double (*residual_products)(double *high, double *low, const double *tile, int width, int span,
+                                const double *coef_high, const double *coef_low,
+                                const double *weight);
+    /* maths.c: these read and write n rounded up to FM_PAD values */
+    fm_function exp, expm1, log, log1p, erfcx;
+    void (*stirling)(double *value, double *slope, double *curve, const double *x, int n);
+} fm_kernels;
+
+/* The table for "baseline", "avx2" or "avx512"; NULL if this CPU or build lacks it. */
+const fm_kernels *fm_find_kernels(const char *name);
+
+#endif

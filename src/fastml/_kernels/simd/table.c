@@ -1,0 +1,33 @@
+/* One translation unit per instruction set; the build names it in FM_TABLE. */
+#include "extended.c"
+#include "groups.c"
+#include "householder.c"
+#include "maths.c"
+#include "pack.c"
+#include "products.c"
+
+const fm_kernels FM_TABLE = {
+    .load = load_column,
+    .load_rows = load_rows,
+    .probe = probe,
+    .scale_rows = scale_rows,
+    .digest = digest,
+    .reflect = reflect,
+    .gram = gram,
+    .dots = dots,
+    .combine = combine,
+    .row_dots = row_dots,
+    .whiten = whiten,
+    .matmul = matmul,
+    .scatter = scatter,
+    .subtract = subtract,
+    .moving_sum = moving_sum,
+    .within = within,
+    .residual_products = residual_products,
+    .exp = tile_exp,
+    .expm1 = tile_expm1,
+    .log = tile_log,
+    .log1p = tile_log1p,
+    .erfcx = tile_erfcx,
+    .stirling = tile_stirling,
+};

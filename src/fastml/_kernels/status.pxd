@@ -1,0 +1,18 @@
+# How a problem ended. From FLAT on, these are states of the search that never reach a result.
+cpdef enum Status:
+    OK
+    INVALID
+    NO_ROWS
+    TOO_FEW_ROWS
+    NO_COLUMNS
+    ONE_CLUSTER
+    NO_LIKELIHOOD
+    FEW_INSTRUMENTS
+    SEPARATED
+    BOUNDARY
+    UNIDENTIFIED
+    BAD_START
+    STALLED
+    UNFINISHED
+    FLAT
+    RUNNING

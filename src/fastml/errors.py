@@ -1,0 +1,75 @@
+"""Every error and warning that fastml raises."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from types import FrameType
+
+
+class FastmlError(Exception):
+    """The base of fastml's errors."""
+
+
+class InputError(FastmlError, ValueError):
+    """The data or the options cannot be used as given."""
+
+
+class OptionError(InputError, TypeError):
+    """A keyword that the function does not have."""
+
+
+class IdentificationError(InputError):
+    """The data cannot tell some parameter values apart."""
+
+
+class SeparationError(FastmlError):
+    """The likelihood has no maximum. ``columns`` names the regressors responsible."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
+
+
+class ConvergenceError(FastmlError):
+    """The search stopped short of a maximum."""
+
+
+class FastmlWarning(UserWarning):
+    """The base of fastml's warnings."""
+
+
+class CollinearityWarning(FastmlWarning):
+    """A column was dropped."""
+
+
+class CovarianceWarning(FastmlWarning):
+    """Some standard errors are undefined."""
+
+
+def caller() -> tuple[FrameType, int]:
+    """The nearest frame outside fastml, and its stack level as seen from the calling function."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fastml":
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def warn(message: str, category: type[FastmlWarning]) -> None:
+    warnings.warn(message, category, stacklevel=caller()[1])
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, quoted, for a message."""
+    shown = [repr(item) for item in items]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = {str(each).casefold(): each for each in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), names, 1, 0.5)
+    if nearest:
+        return f"Did you mean {names[nearest[0]]!r}?"
+    return f"Choose from {listing(names.values(), 20)}."
