@@ -1,0 +1,166 @@
+"""A block of rows in memory, and what every source of rows offers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from .._kernels.factor import merge_faults
+from .._kernels.rows import Rows
+from .._kernels.rowwise import project
+from .._types import Array, Flags, Floats
+from ..errors import InputError
+from .ids import Grouping
+from .progress import progress_bar
+from .threads import map_merge
+
+T = TypeVar("T")
+
+MAX_COLUMNS = 2000
+TILE = 256
+
+# An array, the pieces of one column, or a factor's codes and its coding: see Rows.
+Operand = Array | list[Array] | tuple[Array, Array]
+Term = Sequence[Operand]
+
+
+def check_width(columns: int, advice: str = "") -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The model has {columns:,} columns and the limit is {MAX_COLUMNS:,}. {advice}".strip()
+        )
+
+
+def block_edges(length: int, width: int, least: int = 0) -> list[int]:
+    """Where blocks start and end. They depend on the data alone, never on the thread count.
+
+    A block is long enough to pay for its merge and short enough to finish within a second.
+    """
+    size = max(length // 32, 2**18 // width, 16 * width)
+    size = max(min(size, 2**21, 2**34 // width**2), least)
+    count = -(-length // size)
+    if count <= 1:
+        return [0, length]
+    size = -(-length // ((count + count % 2) * TILE)) * TILE
+    return [*range(0, length, size), length]
+
+
+class Source(Protocol):
+    """Rows that can be read any number of times, block by block."""
+
+    @property
+    def problems(self) -> int: ...
+
+    def reduce(self, task: Callable[["Block"], T], merge: Callable[[T, T], T]) -> T:
+        """Merge the summaries of the blocks, in their order."""
+
+    def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
+        """Merge ``kernel(rows, low, high, *args)`` over ranges that cover all rows."""
+
+
+@dataclass(slots=True)
+class Block:
+    """One problem or a batch, described in place. Rows documents the first ten fields."""
+
+    terms: Sequence[Term]
+    fields: dict[str, Any]
+    length: int
+    problems: int = 1
+    drop: bool = False
+    order: Array | None = None
+    bounds: Array | None = None
+    factors: Sequence[tuple[Array, int]] = ()
+    effects: Floats | None = None
+    skip: int = 0
+    clusters: Sequence[Grouping] = ()
+    threads: int | None = None
+    progress: bool | None = None
+    rows: Rows = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rows = Rows(
+            self.terms, self.fields, self.length, self.problems, self.drop, self.order,
+            self.bounds, self.factors, self.effects, self.skip,
+        )  # fmt: skip
+
+    def reduce(self, task: Callable[["Block"], T], merge: Callable[[T, T], T]) -> T:
+        return task(self)
+
+    def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
+        if self.length <= TILE:
+            return kernel(self.rows, 0, self.length, *args)
+        least = self.skip * TILE * 16
+        return self.run_on(block_edges(self.length, self.rows.width, least), kernel, merge, *args)
+
+    def run_on(
+        self, edges: Sequence[int], kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any
+    ) -> T:
+        if len(edges) == 2:
+            return kernel(self.rows, edges[0], edges[1], *args)
+        with progress_bar(self.progress or False, self.length, "rows") as advance:
+
+            def task(i: int) -> T:
+                summary = kernel(self.rows, edges[i], edges[i + 1], *args)
+                advance(edges[i + 1] - edges[i])
+                return summary
+
+            return map_merge(task, len(edges) - 1, merge, self.threads)
+
+    def with_fields(self, **fields: Any) -> "Block":
+        return replace(self, fields=self.fields | fields)
+
+    def select(self, first: int, last: int) -> "Block":
+        """Problems ``first`` to ``last`` of a batch."""
+        if self.bounds is not None:
+            bounds = self.bounds[first : last + 1]
+            return replace(self, bounds=bounds, length=np.diff(bounds).max(), problems=last - first)
+
+        def part(values: Any, batch_ndim: int) -> Any:
+            varies = isinstance(values, np.ndarray) and values.ndim == batch_ndim
+            return values[first:last] if varies else values
+
+        return replace(
+            self,
+            terms=[[part(operand, 3) for operand in term] for term in self.terms],
+            fields={name: part(values, 2) for name, values in self.fields.items()},
+            clusters=[each._replace(codes=part(each.codes, 2)) for each in self.clusters],
+            problems=last - first,
+        )
+
+    @property
+    def shares_regressors(self) -> bool:
+        """Whether the problems differ in their outcomes alone."""
+        weighing = (self.fields.get(name) for name in ("weights", "freq", "absent"))
+        return (
+            self.problems > 1
+            and self.bounds is None
+            and all(getattr(operand, "ndim", 0) < 3 for term in self.terms for operand in term)
+            and all(getattr(values, "ndim", 0) < 2 for values in weighing)
+        )
+
+
+def column(block: Block, name: str, default: float | None = None) -> Any:
+    """One field of a single problem as floats, or ``default`` if it is not there."""
+    if name not in block.fields:
+        return default
+    values = block.fields[name]
+    values = np.concatenate(values) if isinstance(values, list) else values
+    return np.broadcast_to(np.asarray(values, float), block.length)
+
+
+def complete_rows(block: Block) -> Flags:
+    """Which rows of a single problem have every value and a weight."""
+    width, out = block.rows.width, np.empty((1, block.length))
+    nothing = np.empty((0, width, width))
+    block.run(
+        project, merge_faults, plain_basis(width), np.zeros((1, width)), nothing, nothing, out
+    )
+    return ~np.isnan(out[0])
+
+
+def plain_basis(width: int, problems: int = 1) -> Floats:
+    """The basis that leaves every column as it is."""
+    basis = np.zeros((problems, 2, width))
+    basis[:, 0] = 1
+    return basis

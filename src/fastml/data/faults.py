@@ -1,0 +1,41 @@
+"""The kernels' fault records as messages."""
+
+from .._kernels.cursor import Reason
+from .._types import Array
+from ..errors import InputError
+from .layout import Layout
+
+_MESSAGES = {
+    Reason.MISSING: "is missing (NaN) in {}. Pass missing='drop' to leave out incomplete rows.",
+    Reason.INFINITE: "is infinite (inf) in {}. Correct those values or leave the rows out.",
+    Reason.NEGATIVE: "is negative in {}, and it must be 0 or more.",
+    Reason.FRACTIONAL: "must hold whole numbers, and does not in {}.",
+    Reason.NOT_BINARY: "must be 0 or 1, and is not in {}. If it is coded 1 and 2, subtract 1.",
+    Reason.NOT_POSITIVE: "must be positive, and is not in {}.",
+    Reason.EVENT_AT_ZERO: (
+        "has an event at time 0 in {}. Give it a positive time, or an interval from 0 with upper=."
+    ),
+    Reason.REVERSED: "is below the lower bound in {}. Swap or correct the bounds.",
+    Reason.LATE_ENTRY: "comes after the exit in {}. A spell must start before it ends.",
+    Reason.CONTRADICTS: "contradicts upper in {}. Pass only one of the two.",
+    Reason.LIMITS_CROSSED: "is not on its own side of the other limit in {}.",
+}
+_FRACTIONS = {
+    "freq": " For other weights, use weights=.",
+    "The response": " For other non-negative outcomes, use fastml.poisson.",
+}
+
+
+def rows_named(fault: Array) -> str:
+    _, _, count, *rows = fault.tolist()
+    rest = f" and {count - len(rows):,} more" if count > len(rows) else ""
+    return f"row{'s' * (count > 1)} {', '.join(map(str, rows[:count]))}{rest}"
+
+
+def fault_error(fault: Array, layout: Layout) -> InputError:
+    reason, column = Reason(fault[0]), int(fault[1])
+    subject = layout.describe(column)
+    message = f"{subject} {_MESSAGES[reason].format(rows_named(fault))}"
+    if reason == Reason.FRACTIONAL:
+        message += "".join(advice for key, advice in _FRACTIONS.items() if subject.startswith(key))
+    return InputError(message)

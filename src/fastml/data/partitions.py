@@ -1,0 +1,103 @@
+"""Dask frames and arrays: each pass goes to the partitions, and only summaries come back."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import dask
+import numpy as np
+
+from ..errors import InputError
+from .block import Block
+from .chunks import Stream, require_streamable
+from .layout import Design, Request
+from .matrices import from_arrays
+from .progress import progress_bar
+from .threads import merge_all
+
+T = TypeVar("T")
+
+
+class _Opaque:
+    """Keeps Dask from searching a summary's tuples and dictionaries for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _call(function: _Opaque, *args: Any) -> _Opaque:
+    return _Opaque(function.value(*(a.value if isinstance(a, _Opaque) else a for a in args)))
+
+
+class Partitions(NamedTuple):
+    parts: Sequence[Any]
+    progress: bool | None
+    verified: bool = False
+
+    def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
+        call = dask.delayed(_call, pure=False)
+        visitor, merger = (dask.delayed(_Opaque(f), pure=False) for f in (visit, merge))
+        root = merge_all((call(visitor, part) for part in self.parts), partial(call, merger))
+        with progress_bar(self.progress or False, len(self.parts), "partitions") as advance:
+            summary = root.compute().value
+            advance(len(self.parts))
+        return summary
+
+
+def _bind_arrays(request: Request, part: dict[Any, Any]) -> Block:
+    roles = {role: part.get(role, given) for role, given in request.roles.items()}
+    clusters = [part[i] for i in range(len(request.clusters))]
+    request = request._replace(roles=roles, clusters=clusters, instruments=part.get("instruments"))
+    block = from_arrays(part["y"], part.get("X"), request).source
+    assert isinstance(block, Block)
+    return block
+
+
+def _from_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:
+    import dask.array as da
+
+    given = {"X": X, "y": y, "instruments": request.instruments, **request.roles}
+    given |= dict(enumerate(request.clusters))  # type: ignore[arg-type]
+    if any(isinstance(a, str) or hasattr(a, "divisions") for a in given.values()):
+        raise InputError("Pass a Dask frame with a formula; y, X and their options take arrays.")
+    arrays = {key: a for key, a in given.items() if a is not None and np.ndim(a)}
+    rows = next(a for a in arrays.values() if isinstance(a, da.Array)).chunks[0]
+    blocks = {}
+    for key, values in arrays.items():
+        array = da.asarray(values)
+        if np.isnan(array.shape[0]):
+            raise InputError(f"The chunk sizes of {key} are unknown; call compute_chunk_sizes().")
+        if array.shape[0] != sum(rows):
+            raise InputError(f"{key} has {array.shape[0]} rows, and the others have {sum(rows)}.")
+        blocks[key] = array.rechunk((rows, *[-1] * (array.ndim - 1))).to_delayed().ravel()
+    # The request goes to every worker, so it must not hold the arrays.
+    request = request._replace(
+        roles={role: () if role in arrays else a for role, a in request.roles.items()},
+        clusters=[()] * len(request.clusters),
+        instruments=None,
+    )
+    empty = {key: np.zeros((0, *np.shape(a)[1:])) for key, a in arrays.items()}
+    roles = {role: empty.get(role, a) for role, a in request.roles.items()}
+    sample = request._replace(roles=roles, clusters=(), instruments=empty.get("instruments"))
+    layout = from_arrays(empty["y"], empty.get("X"), sample).layout
+    parts = [dict(zip(blocks, each, strict=True)) for each in zip(*blocks.values(), strict=True)]
+    return Design(Stream(Partitions(parts, progress), partial(_bind_arrays, request)), layout)
+
+
+def from_dask(y: Any, X: Any, request: Request) -> Design:
+    require_streamable(request)
+    progress = request.progress
+    # Dask already runs one task on each of a worker's threads.
+    request = request._replace(threads=request.threads or 1, progress=False)
+    if not isinstance(y, str):
+        return _from_arrays(y, X, request, progress)
+    if not hasattr(X, "divisions"):
+        raise InputError("A formula needs a Dask frame, not a Dask array.")
+    from dask.dataframe.utils import make_meta
+
+    from .streams import from_frames
+
+    def select(columns: Sequence[str]) -> Partitions:
+        return Partitions(X[list(columns)].to_delayed(), progress)
+
+    return from_frames(y, make_meta(X), select, request)

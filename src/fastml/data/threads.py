@@ -1,0 +1,91 @@
+"""Map over blocks on threads, and merge in an order that the thread count cannot change."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+def default_threads() -> int:
+    """The CPUs that this process may use, capped by OMP_NUM_THREADS."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cpus or 1, int(limit)) if limit.isdecimal() and int(limit) else cpus or 1
+
+
+def _new_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(1024, "fastml")  # starts a thread only when none is idle
+
+
+_pool: ThreadPoolExecutor
+_new_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_pool)
+
+
+class Tree(Generic[T]):
+    """Merges numbered summaries pairwise, as soon as both of a pair have come, in any order."""
+
+    def __init__(self, merge: Callable[[T, T], T]) -> None:
+        self._merge = merge
+        self._waiting: dict[tuple[int, int], T] = {}
+        self._lock = threading.Lock()
+
+    def add(self, number: int, summary: T) -> None:
+        size = 1
+        while True:
+            with self._lock:
+                if (number ^ size, size) not in self._waiting:
+                    self._waiting[number, size] = summary
+                    return
+                other = self._waiting.pop((number ^ size, size))
+            summary = self._merge(other, summary) if number & size else self._merge(summary, other)
+            number, size = number & ~size, 2 * size
+
+    def result(self) -> T:
+        *earlier, summary = (self._waiting[key] for key in sorted(self._waiting))
+        for other in reversed(earlier):
+            summary = self._merge(other, summary)
+        return summary
+
+
+def merge_all(summaries: Iterable[T], merge: Callable[[T, T], T]) -> T:
+    tree = Tree(merge)
+    for number, summary in enumerate(summaries):
+        tree.add(number, summary)
+    return tree.result()
+
+
+def map_merge(
+    task: Callable[[int], T], count: int, merge: Callable[[T, T], T], threads: int | None
+) -> T:
+    """Merge ``task(0)`` to ``task(count - 1)``. The caller works too, so it sees Ctrl-C."""
+    helpers = min(threads or default_threads(), count) - 1
+    if helpers <= 0:
+        return merge_all(map(task, range(count)), merge)
+    tree, todo = Tree(merge), list(reversed(range(count)))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    number = todo.pop()
+                except IndexError:
+                    return
+                tree.add(number, task(number))
+        finally:
+            todo.clear()
+
+    futures = [_pool.submit(work) for _ in range(helpers)]
+    try:
+        work()
+    finally:
+        started = [future for future in futures if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()
+    return tree.result()

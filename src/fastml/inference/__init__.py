@@ -1,0 +1,1 @@
+"""Covariances, tests and the delta method: k-by-k algebra on summaries."""

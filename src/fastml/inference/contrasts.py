@@ -1,0 +1,88 @@
+"""Variances and Wald statistics of functions of the working parameters."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Floats
+from ..errors import InputError, suggestion
+
+# An eigenvalue of a covariance below this, relative to the largest variance, is rounding.
+_SINGULAR = 1e-13
+
+
+class Covariance(NamedTuple):
+    """Of the working parameters, the first ``common`` of which share their units.
+
+    Whatever depends on the range of ``pinned`` has no defined variance. ``rank`` is the most
+    restrictions that can be tested at once.
+    """
+
+    matrix: Floats
+    common: int
+    pinned: Floats | None = None
+    rank: float = np.inf
+
+    def undefined(self, gradients: Floats) -> Floats:
+        """NaN for each gradient that involves a row of leverage one, else 0."""
+        if self.pinned is None:
+            return np.zeros(gradients.shape[:-1])
+        return undefined(gradients, self.pinned)
+
+    def standard_errors(self, gradients: Floats) -> Floats:
+        size = np.abs(gradients).max(-1, keepdims=True)
+        scaled = gradients / np.where(size > 0, size, 1)
+        variance = np.einsum("...i,...i", scaled @ self.matrix, scaled) + self.undefined(scaled)
+        return size[..., 0] * np.sqrt(np.where(variance < 0, np.nan, variance))
+
+    def wald(self, gaps: Floats, gradients: Floats) -> float:
+        """gaps' (G V G')^-1 gaps, or NaN if that covariance is singular or undefined."""
+        spread = np.sqrt(np.abs(np.diag(self.matrix)))
+        spread[: self.common] = spread[: self.common].max(initial=0)
+        spread[spread == 0] = 1
+        size = np.abs(gradients * spread).max(1)
+        if not np.isfinite(self.matrix).all():
+            return np.nan
+        axes, upper = np.linalg.qr((gradients * spread / np.where(size > 0, size, 1)[:, None]).T)
+        if len(upper) < len(gaps) or (np.abs(np.diag(upper)) < 1e-14).any():
+            raise InputError("The restrictions are redundant or contradictory; leave some out.")
+        values, vectors = np.linalg.eigh(axes.T @ (self.matrix / np.outer(spread, spread)) @ axes)
+        if (
+            len(gaps) > self.rank
+            or values[0] < _SINGULAR
+            or np.isnan(self.undefined(axes.T / spread)).any()
+        ):
+            return np.nan
+        return float(((np.linalg.solve(upper.T, gaps / size) @ vectors) ** 2 / values).sum())
+
+
+def undefined(gradients: Floats, pinned: Floats) -> Floats:
+    share = np.einsum("...i,...i", gradients @ pinned, gradients)
+    return np.where(share > 1e-12 * np.einsum("...i,...i", gradients, gradients), np.nan, 0)
+
+
+def parse_restrictions(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
+    """R and q from text such as "a = b, 2 * c = 1". Names are taken as they are written."""
+    from formulaic.errors import FormulaicError
+    from formulaic.utils.constraints import LinearConstraints
+
+    aliases = {name: f"_{j}_" for j, name in enumerate(names)}
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pattern = rf"`({longest_first})`|(?<![\w.])({longest_first})(?![\w.])"
+    coded = re.sub(pattern, lambda found: aliases[found[1] or found[2]], text)
+    coded = re.sub(
+        r"(?<![\w.])[\d.]+[eE][-+]?\d+",
+        lambda found: np.format_float_positional(float(found[0])),
+        coded,
+    )
+    for word in re.findall(r"(?<![\w.])[^\W\d][^\s=,+*/-]*", re.sub(r"_\d+_", " ", coded)):
+        raise InputError(f"The fit has no parameter {word!r}. {suggestion(word, names)}")
+    try:
+        parsed = LinearConstraints.from_spec(coded, list(aliases.values()))
+    except (FormulaicError, RuntimeError, ValueError, SyntaxError) as error:
+        raise InputError(
+            f"Cannot read {text!r} as linear restrictions, such as 'a = b, 2 * c = 1'."
+        ) from error
+    return np.asarray(parsed.constraint_matrix, float), np.asarray(parsed.constraint_values, float)

@@ -1,0 +1,71 @@
+"""Tail areas and critical values. Infinite degrees of freedom mean the large-sample versions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Test:
+    """A hypothesis test. ``df`` is a pair for an F test and one number for a chi-squared test."""
+
+    __test__ = False  # for pytest, which would collect the class
+
+    name: str
+    statistic: float
+    df: Any
+    pvalue: float
+
+    def __repr__(self) -> str:
+        law = f"F{self.df}" if isinstance(self.df, tuple) else f"chi2({self.df})"
+        shown = "statistic" if self.df is None else law
+        return f"{self.name}: {shown} = {self.statistic:.4g}, p = {self.pvalue:.4g}"
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def critical_value(level: float, df: Any) -> Floats:
+    from scipy import special
+
+    check_level(level)
+    distinct, position = np.unique(df, return_inverse=True)
+    tail = (1 - level) / 2
+    values = np.where(np.isinf(distinct), special.ndtri(tail), special.stdtrit(distinct, tail))
+    return -values[position].reshape(np.shape(df))
+
+
+def two_sided_pvalue(statistic: Any, df: Any) -> Floats:
+    from scipy import special
+
+    low = -np.abs(statistic)
+    return 2 * (special.ndtr(low) if np.isinf(df).all() else special.stdtr(df, low))
+
+
+def ratio(estimate: Any, se: Any) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.divide(estimate, se)
+
+
+def chi2_test(name: str, statistic: float, df: int) -> Test:
+    from scipy import special
+
+    return Test(name, float(statistic), int(df), float(special.chdtrc(df, statistic)))
+
+
+def wald_test(name: str, statistic: float, restrictions: int, df: float) -> Test:
+    """A Wald statistic as an F test on ``df`` degrees of freedom, or as a chi-squared one."""
+    from scipy import special
+
+    if np.isinf(df):
+        return chi2_test(name, statistic, restrictions)
+    value = float(statistic / restrictions) if restrictions else np.nan
+    return Test(
+        name, value, (int(restrictions), int(df)), float(special.fdtrc(restrictions, df, value))
+    )

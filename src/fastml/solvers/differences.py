@@ -1,0 +1,47 @@
+"""Derivatives by central differences, extrapolated to step zero (Ridders' method)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats
+
+_TARGET = 1e-12  # relative error at which to stop
+_LEVELS = 60
+
+
+def extrapolate(difference: Callable[[float], Any], step: float, floor: float = 0) -> Floats:
+    """The limit of a difference whose error is even in the step. NaN if it is nowhere finite.
+
+    Errors are judged against the result's size plus ``floor``.
+    """
+    row: list[Floats] = []
+    best, least = None, np.inf
+    with np.errstate(all="ignore"):
+        for level in range(_LEVELS):
+            value = np.asarray(difference(step / 2**level), float)
+            if not np.isfinite(value).all():  # the step left the function's domain
+                row = []
+                continue
+            before, row = row[:5], [value]
+            for order, earlier in enumerate(before, 1):
+                row.append(row[-1] + (row[-1] - earlier) / (4**order - 1))
+            if not before:
+                continue
+            error = np.abs(row[-1] - before[-1]).max() / (np.abs(row[-1]).max() + floor + 1e-300)
+            if error < least:
+                best, least = row[-1], error
+            # Once the estimate is good, a growing error is rounding.
+            if least <= _TARGET or (least < 1e-5 and error > least):
+                break
+    return value * np.nan if best is None else best
+
+
+def slope(
+    function: Callable[[Floats], Any], at: Floats, along: Floats, step: float, floor: float = 0
+) -> Floats:
+    def difference(h: float) -> Floats:
+        return np.subtract(function(at + h * along), function(at - h * along)) / (2 * h)
+
+    return extrapolate(difference, step, floor)

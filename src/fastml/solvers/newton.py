@@ -1,0 +1,24 @@
+"""Newton-Raphson for a batch of problems; a single fit is a batch of one."""
+
+from collections.abc import Callable
+
+from .._kernels.search import Search
+from .._types import Flags, Floats
+
+# From parameters, for the active problems: a row of [log-likelihood, score, information].
+Objective = Callable[[Floats, Flags], Floats]
+
+DECREMENT, LENGTH, FIRMNESS, ITERATIONS = range(4)  # the first columns of Search.state
+
+
+def maximize(objective: Objective, search: Search) -> list[Floats]:
+    """Run until every problem has a final status. Returns each round's row of the trace."""
+    trace = []
+    while search.running:
+        search.line_search(objective(search.trial, search.active))
+        trace.append(search.newton_step())
+    return trace
+
+
+def information_of(values: Floats, width: int) -> Floats:
+    return values[:, 1 + width :].reshape(-1, width, width).copy()
