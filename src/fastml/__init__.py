@@ -47,6 +47,7 @@ from .results.tables import table
 __version__ = "0.1.0"
 
 __all__ = [
+    "HAC",
     "Batch",
     "Bootstrap",
     "Cluster",
@@ -60,7 +61,6 @@ __all__ = [
     "FastmlError",
     "FastmlWarning",
     "Fit",
-    "HAC",
     "IVFit",
     "IdentificationError",
     "InputError",

@@ -48,7 +48,8 @@ cdef int load_rows(double* tile, const double* x, Py_ssize_t ld, Py_ssize_t firs
     """The rows from ``first`` that fit in a tile. Returns how many, or 0 if one is not finite."""
     cdef double[TILE] unused
     cdef int count = min(TILE, n - first)
-    return 0 if simd.probe(unused, tile, k, load_table(tile, x + first * ld, ld, count, k)) else count
+    cdef int span = load_table(tile, x + first * ld, ld, count, k)
+    return 0 if simd.probe(unused, tile, k, span) else count
 
 
 cdef int qr_update(double* r, const double* x, Py_ssize_t ld, const double* y,

@@ -73,19 +73,14 @@ def encode(ids):
     return codes, uniques
 
 
-def sort_by(codes, Py_ssize_t groups, within=None):
-    """A stable order of the rows by code, and where each code starts. Negative codes are left out.
-
-    Given an order ``within``, its rows are sorted, so that it breaks the ties.
-    """
+def sort_by(codes, Py_ssize_t groups):
+    """A stable order of the rows by code, and where each starts. Negative codes are left out."""
     cdef const int32_t* code = ints(codes)
-    cdef const int64_t* rows = NULL if within is None else longs(within)
-    cdef Py_ssize_t n = len(codes if within is None else within), i, row
+    cdef Py_ssize_t n = len(codes), i, row
     starts = zeros((groups + 2,), cnp.NPY_INT64)
     cdef int64_t* start = longs(starts)
     with nogil:
-        for i in range(n):
-            row = rows[i] if rows else i
+        for row in range(n):
             if code[row] >= 0:
                 start[code[row] + 2] += 1
         for i in range(groups):
@@ -93,8 +88,7 @@ def sort_by(codes, Py_ssize_t groups, within=None):
     order = np.empty(start[groups + 1], np.int64)
     cdef int64_t* out = longs(order)
     with nogil:
-        for i in range(n):
-            row = rows[i] if rows else i
+        for row in range(n):
             if code[row] >= 0:
                 out[start[code[row] + 1]] = row
                 start[code[row] + 1] += 1

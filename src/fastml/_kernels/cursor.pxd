@@ -30,7 +30,7 @@ cdef struct Fault:
 
 
 # Column 0 of `z` is the constant, then come the regressors, and column `width - 1` is for the
-# response. Rows that take no part have weight 0, finite regressors and another row's fields.
+# response. Rows that take no part have weight 0, zero regressors and another row's fields.
 cdef struct Tile:
     int n, span, width, live
     bint uneven  # whether some weight among the n rows is not one

@@ -200,8 +200,7 @@ cdef class Cursor:
             return
         for i in range(t.span):
             self.flag[i] = t.weight[i] != 0
-        if flagged:
-            simd.scale_rows(t.z, t.z, t.width - 1, t.span, self.flag)
+        simd.scale_rows(t.z, t.z, t.width - 1, t.span, self.flag)
         while live and t.weight[spare] == 0:
             spare += 1
         for f in range(ABSENT):

@@ -143,7 +143,7 @@ def log_curve(str law, str part, z):
     cdef Law shapes = law_named(law)
     cdef Shape shape = (shapes.density if part == "density" else
                         shapes.upper if part == "upper" else shapes.lower)
-    flat = np.ascontiguousarray(z, float)
+    flat = np.require(z, float, "CA")
     result = np.empty((3, *np.shape(z)))
     cdef const double* given = doubles(flat)
     cdef double* out = doubles(result)

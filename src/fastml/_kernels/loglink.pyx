@@ -91,7 +91,7 @@ cdef class NegativeBinomial(Poisson):
     r L + y log1p(-r u / y) - log1p(y / r) / 2 + c(y + r) - c(r) - (log y! - y log y + y)
     """
 
-    def __cinit__(self):
+    def __init__(self):
         self.has_extra = True
 
     cdef void evaluate(self, const Tile* tile, const double* index, double extra,
@@ -132,7 +132,7 @@ cdef class NegativeBinomial(Poisson):
 cdef class Gamma(Family):
     """a (d - expm1 d) + log(a / 2 pi) / 2 - c(a) - log y, with shape a and d = log y - index"""
 
-    def __cinit__(self):
+    def __init__(self):
         self.has_extra = True
 
     cdef const double* prepare(self, Tile* tile, double* working, double* tally) noexcept nogil:

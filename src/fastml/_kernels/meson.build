@@ -61,6 +61,9 @@ foreach name : modules
     subdir: 'fastml/_kernels',
     install: true,
   )
+  if import('fs').exists(name + '.pyi')  # the others are only for Cython
+    py.install_sources(name + '.pyi', subdir: 'fastml/_kernels')
+  endif
 endforeach
 
 py.install_sources('__init__.py', subdir: 'fastml/_kernels')

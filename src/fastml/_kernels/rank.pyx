@@ -170,7 +170,7 @@ cdef struct Out:
 
 cdef bint choose_columns(Work* w, const double* triangle, bint intercept, const uint8_t* select,
                          Out out) noexcept nogil:
-    """Decide which columns stay, leaving the model's reduced triangle. True if it has a constant."""
+    """Decide which columns stay, leaving their reduced triangle. True if they span a constant."""
     cdef int m = w.m, first = 1, slot = 0, rank, j
     for j in range(1, m - 1):
         w.wanted[j] = select[j] if select else 1

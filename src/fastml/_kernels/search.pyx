@@ -29,8 +29,6 @@ cdef struct State:
     double fraction  # of the step, in the trial
     double error, radius, stride, tries, moved
 
-STATE_FIELDS = ("decrement", "length", "firmness", "iterations")
-
 
 cdef class Search:
     """``mass`` counts the rows. A step's length is also measured as ``metric`` step / ``damping``,

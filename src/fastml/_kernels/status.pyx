@@ -68,7 +68,7 @@ cdef void quadratic_forms(double* out, double* work, const double* mapping, cons
 
 def coefficients(space, theta):
     """M theta in scaled units, as the high part of a double-double."""
-    cdef Py_ssize_t problems = len(theta), b
+    cdef Py_ssize_t problems = len(theta)
     cdef int m = theta.shape[1], i, j
     result = zeros((problems, 2, m))
     cdef double* out = doubles(result)
@@ -76,7 +76,7 @@ def coefficients(space, theta):
     cdef const double* basis = doubles(space.basis)
     cdef const double* point = doubles(theta)
     cdef double total
-    for b in range(problems):
+    for _ in range(problems):
         for i in range(m):
             total = mapping[i * m] * (point[0] + basis[2 * m - 1])
             for j in range(1, m):

@@ -149,6 +149,11 @@ def column(block: Block, name: str, default: float | None = None) -> Any:
     return np.broadcast_to(np.asarray(values, float), block.length)
 
 
+def row_weights(block: Block) -> Floats:
+    """Each row's weight times its frequency."""
+    return np.broadcast_to(column(block, "weights", 1.0) * column(block, "freq", 1.0), block.length)
+
+
 def complete_rows(block: Block) -> Flags:
     """Which rows of a single problem have every value and a weight."""
     width, out = block.rows.width, np.empty((1, block.length))

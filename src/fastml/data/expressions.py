@@ -73,7 +73,7 @@ def _as_input(frame: Frame, name: str) -> Array:
         values.flags.writeable = False
         return values
     labels = frame.labels(name)
-    return np.append(labels.keys.astype(object), None)[labels.codes]
+    return np.append(labels.keys.astype(object), np.array(None))[labels.codes]
 
 
 def _gaps(values: Array) -> Flags:
@@ -112,15 +112,18 @@ class Expression:
             for name, value in self.context.items()
         }
         try:
-            return stateful_eval(
-                self.code, {**_FUNCTIONS, **context, **inputs}, {}, self.state, None
-            )  # type: ignore[arg-type]
+            scope = {**_FUNCTIONS, **context, **inputs}
+            return stateful_eval(self.code, scope, {}, self.state, None)
         except FastmlError:
             raise
         except Exception as error:
             raise InputError(f"Cannot evaluate {self.text!r}: {error}") from error
 
     def inputs(self, frame: Frame) -> dict[str, Array]:
+        if not re.search(r"""['"]|\bC\(|astype""", str(self.code)):  # it does not expect text
+            for name in self.columns.values():
+                if frame.kind(name) == "text":
+                    _column_value(frame, name)
         return {alias: _as_input(frame, name) for alias, name in self.columns.items()}
 
     def gaps(self, inputs: Mapping[str, Array], length: int) -> Flags:
@@ -217,7 +220,7 @@ def _look_up(name: str, columns: Collection[str]) -> Any:
     """A function, module or constant from where the estimator was called."""
     frame = caller()[0]
     scope = frame.f_locals if name in frame.f_locals else frame.f_globals
-    value = scope.get(name)
+    value: Any = scope.get(name)
     if name not in scope or np.size(value) > 1000:
         require_column(name, columns)
     return _Module(value.__name__) if isinstance(value, ModuleType) else value

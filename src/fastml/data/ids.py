@@ -56,14 +56,14 @@ def without(labels: Codes, absent: Array) -> Codes:
 def encode_array(values: Array, absent: Array | None = None) -> Codes:
     kind = values.dtype.kind
     if kind in "biu":
-        codes, keys = encode(np.ascontiguousarray(values, np.int64))
+        codes, keys = encode(np.require(values, np.int64, ("C", "A")))
         labels = Codes(codes, keys.astype(values.dtype))
     elif kind == "f":
         codes, keys = encode(np.add(values, 0.0, dtype=float, order="C").view(np.int64))
         labels = without(Codes(codes, keys.view(float)), np.isnan(keys.view(float)))
     elif kind in "mM":
         native = values.dtype.newbyteorder("=")
-        codes, keys = encode(np.ascontiguousarray(values, native).view(np.int64))
+        codes, keys = encode(np.require(values, native, ("C", "A")).view(np.int64))
         labels = without(Codes(codes, keys.view(native)), np.isnat(keys.view(native)))
     else:
         codes, keys = _encode_objects(values)

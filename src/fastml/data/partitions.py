@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import cloudpickle
 import dask
 import numpy as np
 
@@ -23,6 +24,14 @@ class _Opaque:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask would send arrays as slices of a message, unaligned and read-only.
+        return _unpickle, (cloudpickle.dumps(self.value, protocol=4),)
+
+
+def _unpickle(payload: bytes) -> _Opaque:
+    return _Opaque(cloudpickle.loads(payload))
 
 
 def _call(function: _Opaque, *args: Any) -> _Opaque:

@@ -1,6 +1,7 @@
 """Parquet, Arrow data sets, lazy frames and functions as chunks that are read ahead of the work."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -33,7 +34,7 @@ class Sequential(NamedTuple):
         tree, done, number, end = Tree(merge), 0, 0, object()
         chunks = iter(self.read())
         with ThreadPoolExecutor(1) as reader, progress_bar(self.progress, self.rows, "rows") as bar:
-            coming = reader.submit(next, chunks, end)
+            coming: Any = reader.submit(next, chunks, end)
             while (chunk := coming.result()) is not end:
                 coming = reader.submit(next, chunks, end)
                 try:
@@ -72,20 +73,20 @@ def _stamps(dataset: Any) -> list[Any]:
 def _check_schemas(dataset: Any, columns: Sequence[str]) -> None:
     """Arrow would fill a file's absent column with nulls, and the fit would drop its rows."""
     import pyarrow as pa
-    import pyarrow.dataset as ds
 
-    whole = ds.FileSystemDataset.get_fragments
-    for fragment in whole(dataset.filter(None)) if hasattr(dataset, "files") else ():
-        with _reading(fragment.path):
-            schema = fragment.physical_schema
-        keys = ds.get_partition_keys(fragment.partition_expression)
-        for name in (name for name in columns if name not in keys):
+    schemas = {}
+    for path in getattr(dataset, "files", ()):
+        with _reading(path):
+            schemas[path] = dataset.format.inspect(path, dataset.filesystem)
+    stored = {name for schema in schemas.values() for name in schema.names}  # not partition keys
+    for path, schema in schemas.items():
+        for name in stored.intersection(columns):
             found = schema.field(name).type if name in schema.names else "absent"
             wanted = dataset.schema.field(name).type
             if found != wanted and found != pa.null() and not _widens(found, wanted):
                 raise InputError(
                     f"The schema changed: {name!r} is {wanted} in the data set and {found} in "
-                    f"{fragment.path}. Rewrite the file, or pass a Dataset with one schema."
+                    f"{path}. Rewrite the file, or pass a Dataset with one schema."
                 )
 
 
@@ -136,8 +137,13 @@ def _open_dataset(data: Any, progress: bool | None) -> Reader:
     import pyarrow.dataset as ds
 
     if isinstance(data, str | os.PathLike):
-        with _reading(repr(os.fspath(data))):
-            data = ds.dataset(os.fspath(data), format="parquet", partitioning="hive")
+        path = os.fspath(data)
+        with _reading(repr(path)):
+            data = ds.dataset(path, format="parquet")
+            # Some writers store the keys in the files too, with types that Arrow will not merge.
+            keys = re.findall(r"([^/=]+)=[^/]*/", "".join(data.files[:1]))
+            if set(keys) - set(data.schema.names):
+                data = ds.dataset(path, format="parquet", partitioning="hive")
         if not data.files:
             raise InputError("The folder holds no Parquet files.")
 

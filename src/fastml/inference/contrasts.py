@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Flags, Floats
 from ..errors import InputError, suggestion
 
 # An eigenvalue of a covariance below this, relative to the largest variance, is rounding.
@@ -56,6 +56,20 @@ class Covariance(NamedTuple):
         ):
             return np.nan
         return float(((np.linalg.solve(upper.T, gaps / size) @ vectors) ** 2 / values).sum())
+
+
+def joint_wald(theta: Floats, matrices: Floats, tested: Flags) -> Floats:
+    """Per problem, the statistic for working parameters of one unit being zero. NaN if singular."""
+    size = np.abs(np.diagonal(matrices, axis1=1, axis2=2)).max(1)
+    usable = np.isfinite(matrices).all((1, 2)) & (size > 0) & tested.any(1)
+    size, tested = np.where(usable, size, 1), tested & usable[:, None]
+    both = tested[:, :, None] & tested[:, None, :]
+    values, vectors = np.linalg.eigh(
+        np.where(both, matrices / size[:, None, None], np.eye(theta.shape[1]))
+    )
+    squares = (np.where(tested, theta, 0)[:, None] @ vectors)[:, 0] ** 2
+    statistic = (squares / np.maximum(values, _SINGULAR)).sum(1) / size
+    return np.where(usable & (values[:, 0] >= _SINGULAR), statistic, np.nan)
 
 
 def undefined(gradients: Floats, pinned: Floats) -> Floats:

@@ -11,16 +11,21 @@ from ..errors import InputError
 
 @dataclass(frozen=True)
 class Test:
-    """A hypothesis test. ``df`` is a pair for an F test and one number for a chi-squared test."""
+    """A hypothesis test. ``df`` is a pair for an F test and one number for a chi-squared test.
+
+    For a batch, the numbers are arrays.
+    """
 
     __test__ = False  # for pytest, which would collect the class
 
     name: str
-    statistic: float
+    statistic: Any
     df: Any
-    pvalue: float
+    pvalue: Any
 
     def __repr__(self) -> str:
+        if np.ndim(self.statistic):
+            return f"{self.name}: {len(self.statistic):,} tests"
         law = f"F{self.df}" if isinstance(self.df, tuple) else f"chi2({self.df})"
         shown = "statistic" if self.df is None else law
         return f"{self.name}: {shown} = {self.statistic:.4g}, p = {self.pvalue:.4g}"
@@ -53,19 +58,22 @@ def ratio(estimate: Any, se: Any) -> Floats:
         return np.divide(estimate, se)
 
 
-def chi2_test(name: str, statistic: float, df: int) -> Test:
+def unwrap(values: Any, kind: type = float) -> Any:
+    """A Python number for one value, and an array for several."""
+    return kind(values) if np.ndim(values) == 0 else np.asarray(values, kind)
+
+
+def chi2_test(name: str, statistic: Any, df: Any) -> Test:
     from scipy import special
 
-    return Test(name, float(statistic), int(df), float(special.chdtrc(df, statistic)))
+    return Test(name, unwrap(statistic), unwrap(df, int), unwrap(special.chdtrc(df, statistic)))
 
 
-def wald_test(name: str, statistic: float, restrictions: int, df: float) -> Test:
+def wald_test(name: str, statistic: Any, restrictions: Any, df: Any) -> Test:
     """A Wald statistic as an F test on ``df`` degrees of freedom, or as a chi-squared one."""
     from scipy import special
 
-    if np.isinf(df):
+    if np.isinf(df).all():
         return chi2_test(name, statistic, restrictions)
-    value = float(statistic / restrictions) if restrictions else np.nan
-    return Test(
-        name, value, (int(restrictions), int(df)), float(special.fdtrc(restrictions, df, value))
-    )
+    value, pair = ratio(statistic, restrictions), (unwrap(restrictions, int), unwrap(df, int))
+    return Test(name, unwrap(value), pair, unwrap(special.fdtrc(*pair, value)))

@@ -7,18 +7,17 @@ import numpy as np
 
 from .._kernels.cholesky import invert
 from .._types import Floats
-from ..data.block import Block
-from ..data.faults import fault_error
 from ..errors import InputError, listing
 from ..inference.distributions import Test, chi2_test, wald_test
 from ..results.fit import Fit
 from ..results.likelihood import CustomFit, LikelihoodFit
 from ..results.linear import IVFit, LinearFit
 from ..solvers import likelihood as solver
-from ..solvers.factor import GAPS, factorize
+from ..solvers.factor import GAPS
 from ..solvers.newton import information_of
 from ..solvers.space import span
 from .custom import describe
+from .evaluation import checked_factor
 from .likelihood import by_slot, model_of
 from .pipeline import estimate, plan, running_with
 
@@ -108,9 +107,7 @@ def _likelihood_values(
         raise InputError(
             f"The larger model lacks {listing(sorted(known.keys() - set(spec.names)))}."
         )
-    factor = factorize(design.source, family.kernel)
-    if factor.fault[0, 0]:
-        raise fault_error(factor.fault[0], design.layout)
+    factor = checked_factor(design, spec)
     space, active = span(factor, design.layout.intercept), np.ones(1, bool)
     solver.prepare(family, space, factor.tally, np.zeros(1, np.int32), active.copy())
     slots = by_slot([known.get(name, 0) for name in spec.names], "params", spec)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.status import Status, estimates, screen
-from .._types import Array, Floats
-from ..data.block import Block, check_width, column, complete_rows, plain_basis
+from .._kernels.status import estimates, screen
+from .._types import Floats
+from ..data.block import Block, complete_rows, plain_basis, row_weights
 from ..data.layout import Request
 from ..data.matrices import from_arrays, numbered
 from ..errors import InputError
@@ -20,7 +20,7 @@ from ..solvers.custom import Custom, maximize_custom
 from ..solvers.factor import NOBS, factorize
 from ..solvers.space import RANK, Point, Space, span
 from .likelihood import COVARIANCES, covariance_at, model_of, pseudo_problems
-from .pipeline import LikelihoodOptions, check_keys, covariance_kind, finish, is_single, limits_of
+from .pipeline import check_keys, covariance_kind, finish, is_single, limits_of
 
 _KEYS = frozenset({"vcov", "weights", "freq", "missing", "names", "threads", "tol", "max_iter"})
 _MODEL = model_of("mle", LEAST_SQUARES, CustomFit)
@@ -64,15 +64,11 @@ def describe(
     if not np.isfinite(values[live]).all():
         row = (live & ~np.isfinite(values)).argmax()
         raise InputError(
-            f"loglik is {values[row]} in row {row} at the start. Check that row, or start elsewhere."
+            f"loglik is {values[row]} in row {row} at the start. Check it, or start elsewhere."
         )
-    weights = (column(block, "weights", 1.0) * column(block, "freq", 1.0) * np.ones(len(values)))[
-        live
-    ]
+    weights, weighted = row_weights(block)[live], bool(roles) or not live.all()
     rows = slice(None) if live.all() else np.flatnonzero(live)
-    return Custom(
-        loglik, score, hessian, len(values), rows, weights, bool(roles) or not live.all()
-    ), design
+    return Custom(loglik, score, hessian, len(values), rows, weights, weighted), design
 
 
 def mle(
@@ -112,11 +108,8 @@ def mle(
     theta, names = starting_point(start, options.get("names"))
     custom, design = describe(loglik, score, hessian, theta, options)
     block, layout, m = design.source, design.layout, len(theta) + 2
-    layout.columns, layout.intercept, layout.response = (
-        names,
-        False,
-        getattr(loglik, "__name__", "loglik"),
-    )
+    layout.columns, layout.intercept = names, False
+    layout.response = getattr(loglik, "__name__", "loglik")
     spec = Spec(LEAST_SQUARES, layout, kind, False, "Maximum likelihood", names)
     factor = factorize(block, LEAST_SQUARES.kernel)
     measures = span(factor, True).measures

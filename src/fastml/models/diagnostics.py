@@ -1,6 +1,6 @@
 """Tests of a linear fit's assumptions, each by an auxiliary regression or a sum over residuals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,8 @@ class _Rows(NamedTuple):
     live: Array
     residuals: Floats
     fitted: Floats
-    root: Any
+    root: Floats
+    counts: Floats
 
     def spread(self, values: Floats) -> Floats:
         """Values of the live rows among NaN for the others."""
@@ -75,7 +76,7 @@ def _rows(
     if counts.sum() != fit.nobs or abs(np.average(scaled**2, weights=counts) - 1) > 1e-4:
         raise InputError(f"{name} needs the {fit.nobs:,} rows that were fitted, and these differ.")
     fitted = column(block, "response") - residuals - column(block, "offset", 0.0)
-    return _Rows(block, live, scaled, fitted[live], root)
+    return _Rows(block, live, scaled, fitted[live], root, counts)
 
 
 def _variance_test(name: str, factor: Factor, nobs: int) -> Test:
@@ -113,12 +114,11 @@ def white(fit: LinearFit, *data: Any, **rows: Any) -> Test:
         len(own) * (len(own) + 3) // 2,
         "White's test has a column for each pair; use breusch_pagan.",
     )
-    counts = np.broadcast_to(column(found.block, "freq", 1.0), found.block.length)[found.live]
 
     def bind(piece: tuple[slice, Floats]) -> Block:
         x = piece[1][own].T
         terms: list[Term] = [[x], *([x[:, j:], x[:, j]] for j in range(len(own)))]
-        fields = {"response": found.residuals[piece[0]] ** 2, "freq": counts[piece[0]]}
+        fields = {"response": found.residuals[piece[0]] ** 2, "freq": found.counts[piece[0]]}
         return Block(terms if len(own) else [], fields, len(x))
 
     chunks = Sequential(lambda: found.pieces(space.basis, 2**16), False, verified=True)
@@ -183,16 +183,12 @@ def jarque_bera(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     True
     """
     found = _rows(fit, data, rows, "Jarque-Bera")
-    counts = column(found.block, "freq")
-    mean: Callable[[Floats], Any] = lambda x: np.average(
-        x, weights=None if counts is None else counts[found.live]
-    )  # noqa: E731
-    gaps = found.residuals - mean(found.residuals)
+    gaps = found.residuals - np.average(found.residuals, weights=found.counts)
     squares = gaps * gaps
-    skewness, kurtosis = (
-        mean(squares * gaps) / mean(squares) ** 1.5,
-        mean(squares * squares) / mean(squares) ** 2,
+    second, third, fourth = (
+        np.average(squares * other, weights=found.counts) for other in (1, gaps, squares)
     )
+    skewness, kurtosis = third / second**1.5, fourth / second**2
     return chi2_test("Jarque-Bera", fit.nobs * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6, 2)
 
 

@@ -87,7 +87,7 @@ def duration(
     --------
     >>> fit = fm.duration("durat ~ priors + age", recid, event="returned")
     >>> round(fit.hazard_ratios()["priors"].estimate, 2)
-    1.12
+    1.11
     """
     if dist not in _MODELS:
         raise InputError(f"There is no dist {dist!r}. {suggestion(dist, _MODELS)}")

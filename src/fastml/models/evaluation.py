@@ -1,19 +1,22 @@
 """A built-in likelihood at any parameter value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from .._kernels.likelihood import derivatives
 from .._types import Floats
 from ..data.block import plain_basis
 from ..data.faults import fault_error
+from ..data.layout import Design
 from ..errors import InputError
-from ..solvers.factor import NOBS, factorize
-from ..solvers.likelihood import objective_of
+from ..results.solution import Spec
+from ..solvers.factor import NOBS, Factor, factorize
 from ..solvers.newton import information_of
-from ..solvers.space import span
+from ..solvers.space import Point
 from .likelihood import by_slot
 from .pipeline import LINEAR_KEYS, job_of, plan
 
@@ -31,11 +34,30 @@ class Derivatives:
     def __add__(self, other: "Derivatives") -> "Derivatives":
         if other.names != self.names:
             raise InputError("Only derivatives for the same parameters add up.")
-        sums = (
-            getattr(self, key) + getattr(other, key)
-            for key in ("loglik", "score", "hessian", "nobs")
+        return Derivatives(
+            self.loglik + other.loglik,
+            self.score + other.score,
+            self.hessian + other.hessian,
+            self.nobs + other.nobs,
+            self.names,
         )
-        return Derivatives(*sums, self.names)  # type: ignore[call-arg]
+
+
+def checked_factor(design: Design, spec: Spec) -> Factor:
+    """The first pass, which raises if a row is at fault."""
+    factor = factorize(design.source, spec.family.kernel)
+    if factor.fault[0, 0]:
+        raise fault_error(factor.fault[0], design.layout)
+    return factor
+
+
+def plain_point(params: Any, spec: Spec, options: Mapping[str, Any]) -> Point:
+    """The parameters as a point whose working basis is the user's own."""
+    for key in options.keys() & {"start", "tol", "max_iter"}:
+        raise InputError(f"{key} has no part here: the parameters are given.")
+    theta, yes = by_slot(params, "params", spec), np.ones(1, bool)
+    m = theta.shape[1]
+    return Point(spec.family.kernel, plain_basis(m), np.eye(m)[None], ~yes, theta, yes)
 
 
 def evaluate(
@@ -52,18 +74,12 @@ def evaluate(
     job = job_of(estimator, y, X, options)
     if job.model.keys <= LINEAR_KEYS:
         raise InputError("For the Gaussian likelihood, evaluate fastml.tobit with no limits.")
-    for key in options.keys() & {"vcov", "start", "tol", "max_iter"}:
-        raise InputError(f"{key} has no part in evaluating a likelihood.")
+    if "vcov" in options:
+        raise InputError("vcov has no part in evaluating a likelihood.")
     design, spec = plan(job)
-    factor = factorize(design.source, spec.family.kernel)
-    if factor.fault[0, 0]:
-        raise fault_error(factor.fault[0], design.layout)
-    theta, own = by_slot(params, "params", spec), spec.slots
-    m = theta.shape[1]
-    space = span(factor, True)._replace(
-        basis=plain_basis(m), whitener=np.eye(m)[None], delicate=np.zeros(1, bool)
-    )
-    values = objective_of(design.source, spec.family, space)(theta, np.ones(1, bool))
+    factor, point = checked_factor(design, spec), plain_point(params, spec, options)
+    theta, own, m = point.theta, spec.slots, point.theta.shape[1]
+    values = design.source.run(derivatives, add, point)
     score, hessian = values[0, 1:][own], -information_of(values, m)[0, own, own]
     if spec.renamed == ("rate",):  # the intercept is -log(rate)
         rate = np.exp(-theta[0, 0])

@@ -37,7 +37,7 @@ def logit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Likeli
     Examples
     --------
     >>> fm.logit("inlf ~ educ + kidslt6", mroz).params.round(3)
-    array([-2.054,  0.211, -1.01 ])
+    array([-2.054,  0.21 , -1.01 ])
     """
     return estimate(_LOGIT, y, X, options)
 

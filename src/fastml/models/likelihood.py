@@ -113,14 +113,14 @@ def solve_likelihood(design: Design, spec: Spec, job: Job) -> Solution:
     if "weights" in layout.roles:
         loglik /= space.basis[:, 0, 0]
         trace[:, :, :2] /= space.basis[:, :1, :1]
-    failed = found.culprits is not None
+    failed = found.escape is not None
     climb = Climb(
         loglik,
         found.state[:, ITERATIONS],
         trace,
         pseudo,
         information if failed else None,
-        found.culprits,
+        found.escape,
     )
     df = tally[:, NOBS] - space.measures[:, RANK] - (family.extra is not None)
     return Solution(

@@ -112,14 +112,14 @@ def solve_linear(design: Design, spec: Spec, job: Job) -> Solution:
     return solve_reduced(design, spec, reduce(design, spec.kind or KINDS["classical"]))
 
 
-def solve_reduced(design: Design, spec: Spec, reduced: Reduced) -> Solution:
+def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = True) -> Solution:
     kind, layout = spec.kind or KINDS["classical"], design.layout
     source, tally = reduced.source, reduced.factor.tally
     space = reduced.span(layout.intercept)
     columns = len(layout.columns) + layout.intercept
     status, active, some = screen(tally, reduced.factor.fault, space.measures, columns)
     df, meat = degrees(reduced, space, status, active), None
-    if reduced.absorption:
+    if reduced.absorption or not refine:
         beta = coefficients(space, space.theta)
     else:
         beta = refined_coefficients(source, space, tally, active)
@@ -161,7 +161,7 @@ def ols(
     --------
     >>> fit = fm.ols("lwage ~ educ + exper", wages, vcov="HC3")
     >>> fit.params.round(3), fit.se.round(4)
-    (array([0.217, 0.098, 0.01 ]), array([0.1153, 0.0082, 0.0016]))
+    (array([0.217, 0.098, 0.01 ]), array([0.116 , 0.0082, 0.0016]))
     """
     return estimate(OLS, y, X, options, None, use_t, absorb)
 

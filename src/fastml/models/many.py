@@ -41,8 +41,8 @@ def _solve_all(
         raise InputError("Absorbed effects are for single fits, not fit_many or fit_by.")
     edges, threads = _chunks(block), block.threads
     block = replace(block, threads=1 if len(edges) > 2 else threads, progress=False)
-    start = job.options.get("start")
-    if np.ndim(start) == 2 and len(start) != block.problems:  # type: ignore[arg-type]
+    start: Any = job.options.get("start")
+    if np.ndim(start) == 2 and len(start) != block.problems:
         raise InputError(f"start needs one row, or one for each of the {block.problems} problems.")
     with progress_bar(
         job.request.progress if len(edges) > 9 else False, block.problems, "fits"
@@ -50,11 +50,9 @@ def _solve_all(
 
         def solve(chunk: int) -> list[Solution]:
             first, last = edges[chunk : chunk + 2]
-            own = (
-                job
-                if np.ndim(start) < 2
-                else job._replace(options={**job.options, "start": start[first:last]})
-            )  # type: ignore[index]
+            own = job
+            if np.ndim(start) == 2:
+                own = job._replace(options={**job.options, "start": start[first:last]})
             solution = job.model.solve(design._replace(source=block.select(first, last)), spec, own)
             advance(last - first)
             return [solution]

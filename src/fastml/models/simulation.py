@@ -103,11 +103,9 @@ def simulate(
             raise InputError(
                 f"{name!r} must return the fits of the {count} data sets asked of draw."
             )
-        values = (
-            _values(given, batch.names, what) for given, what in ((truth, "truth"), (null, "null"))
-        )
+        true, tested = _values(truth, batch.names, "truth"), _values(null, batch.names, "null")
         failures = Counter(batch.status[np.isnan(batch.params).any(1)].tolist())
-        return moments_of(batch, *values, level, failures)  # type: ignore[call-arg]
+        return moments_of(batch, true, tested, level, failures)
 
     with progress_bar(progress, total, "data sets") as advance:
 

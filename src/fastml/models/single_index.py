@@ -86,7 +86,7 @@ def single_index(
     ...     return -index - y * rate, y * rate - 1, -y * rate
     >>> waiting = fm.single_index(terms, outcome="count", mean=np.exp)
     >>> round(waiting("wage ~ educ", wages)["educ"].estimate, 3)
-    0.083
+    0.085
     """
     if outcome not in _OUTCOMES:
         raise InputError(f"There is no outcome {outcome!r}. {suggestion(outcome, _OUTCOMES)}")

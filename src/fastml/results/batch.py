@@ -9,11 +9,12 @@ import numpy as np
 
 from .._kernels.status import Status
 from .._types import Array, Flags, Floats
-from ..inference.distributions import critical_value, ratio, two_sided_pvalue
+from ..errors import InputError
+from ..inference.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..solvers.factor import NOBS
 from .failures import LABELS, failure
 from .fit import Fit, frozen
-from .linear import gaussian_loglik
+from .linear import OVERALL, LinearFit, gaussian_loglik, overall_wald
 from .solution import Solution, Spec, member, t_degrees
 
 
@@ -56,7 +57,7 @@ class Batch:
     @cached_property
     def status(self) -> Array:
         """For each problem "ok", "collinear" if it dropped a column, or why it failed."""
-        labels = np.array([*map(LABELS.get, range(len(LABELS))), "collinear"], object)
+        labels = np.array([*LABELS.values(), "collinear"]).astype(object)
         dropped = self.ok & np.isnan(self.params).any(1)
         return frozen(labels[np.where(dropped, -1, self._gather(lambda part: part.status))])
 
@@ -82,6 +83,14 @@ class Batch:
     def pvalues(self) -> Floats:
         """Two-sided p-values for each parameter being zero."""
         return two_sided_pvalue(self.tvalues, self._df)
+
+    @property
+    def f_test(self) -> Test:
+        """For linear fits, each one's test that all slopes are zero. Its members are arrays."""
+        if not issubclass(self._result, LinearFit):
+            raise InputError("Only linear fits have an overall F test.")
+        statistic, count = self._gather(overall_wald).T
+        return wald_test(OVERALL, statistic, count, self._df[:, 0])
 
     def conf_int(self, *, level: float = 0.95) -> Floats:
         """Confidence intervals, of shape (problems, parameters, 2)."""
@@ -114,7 +123,7 @@ class Batch:
 
     def __getitem__(self, problem: int) -> Any:
         problem = range(len(self))[problem]
-        part = np.searchsorted(self._starts, problem, "right") - 1
+        part = int(np.searchsorted(self._starts, problem, "right")) - 1
         solution = member(self._parts[part], problem - self._starts[part])
         if solution.status[0]:
             raise failure(solution, self._spec)

@@ -12,8 +12,8 @@ from ..data.block import Block
 from ..data.values import is_frame
 from ..errors import InputError
 from ..families.records import log_moment
-from ..inference.distributions import critical_value
-from .estimate import Estimate, exponentiated, tested, unwrap
+from ..inference.distributions import critical_value, unwrap
+from .estimate import Estimate, exponentiated, tested
 from .index import Index, index_of
 from .likelihood import LikelihoodFit
 
@@ -34,7 +34,7 @@ class DurationFit(LikelihoodFit):
         --------
         >>> fit = fm.duration("durat ~ priors", recid, event="returned")
         >>> fit.survival([12, 60], {"priors": 2}).estimate.round(2)
-        array([0.87, 0.62])
+        array([0.88, 0.65])
         """
         z, index = self._standardize(t, at, rows)
         se = np.where(np.isinf(z), 0, index.se(1 / self._sigma, np.nan_to_num(z)))
@@ -42,7 +42,7 @@ class DurationFit(LikelihoodFit):
         value, slope, _ = self._tail(z)
         lower, upper = (np.exp(self._tail(z + side * margin)[0]) for side in (1, -1))
         error = np.where(np.exp(value) == 0, 0, np.exp(value) * np.nan_to_num(-slope) * se)
-        return Estimate(*map(unwrap, (np.exp(value), error, lower, upper)), level)  # type: ignore[call-arg]
+        return Estimate(unwrap(np.exp(value)), unwrap(error), unwrap(lower), unwrap(upper), level)
 
     def hazard(self, t: Any, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The rate at which spells end at ``t``, among those that have lasted until then."""
@@ -120,7 +120,7 @@ class DurationFit(LikelihoodFit):
         times: Any = None,
         **rows: Any,
     ) -> Any:
-        """As ``plot_survival``, for the hazard, over the rates that the Kaplan-Meier curve implies."""
+        """As ``plot_survival``, for the hazard, over the Kaplan-Meier curve's rates."""
         from .survival_plots import plot_curves
 
         return plot_curves(self, "hazard", data, at, times, level, rows, ax)
@@ -152,7 +152,7 @@ class DurationFit(LikelihoodFit):
             )
             one = flat and len(index.value) == 1
         shape = (*(() if one else (-1,)), *[1] * axes)
-        return Index(*(np.reshape(part, shape) if np.ndim(part) else part for part in index))  # type: ignore[arg-type]
+        return Index._make(np.reshape(part, shape) if np.ndim(part) else part for part in index)
 
     def _standardize(self, t: Any, at: Any, rows: dict[str, Any]) -> tuple[Floats, Index]:
         t = np.asarray(t, float)

@@ -86,7 +86,7 @@ def add_effects(
         if unseen.any():
             row = unseen.argmax()
             raise InputError(
-                f"{name!r} has the level {found[codes[row]]!r} in row {row}, which the fit did not see."
+                f"{name!r} has the level {found[codes[row]]!r} in row {row}, and the fit did not."
             )
         index += effect.values[levels[-1]]
     main = next(

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._types import Floats
 from ..errors import InputError, suggestion
-from ..inference.distributions import critical_value, ratio, two_sided_pvalue
+from ..inference.distributions import critical_value, ratio, two_sided_pvalue, unwrap
 from .rendering import Table
 
 _COLUMNS = ("estimate", "se", "tvalue", "pvalue", "lower", "upper")
@@ -88,20 +88,21 @@ class Estimate:
         return self.table().html()
 
 
-def unwrap(values: Any) -> Any:
-    return float(values) if np.ndim(values) == 0 else values
-
-
 def tested(
     estimate: Any, se: Any, df: float, level: float, names: Sequence[str] | None = None
 ) -> Estimate:
     """With a symmetric interval and a test of zero."""
     margin, tvalue = critical_value(level, df) * se, ratio(estimate, se)
-    parts = estimate, se, estimate - margin, estimate + margin
-    pvalue = unwrap(two_sided_pvalue(tvalue, df))
     return Estimate(
-        *map(unwrap, parts), level, unwrap(tvalue), pvalue, tuple(names) if names else None
-    )  # type: ignore[call-arg,arg-type]
+        unwrap(estimate),
+        unwrap(se),
+        unwrap(estimate - margin),
+        unwrap(estimate + margin),
+        level,
+        unwrap(tvalue),
+        unwrap(two_sided_pvalue(tvalue, df)),
+        tuple(names) if names else None,
+    )
 
 
 def exponentiated(log: Estimate) -> Estimate:

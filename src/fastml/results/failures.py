@@ -20,6 +20,7 @@ from ..solvers.factor import DROPPED, NOBS
 from .fit import Fit
 from .solution import Solution, Spec
 
+# In the order of the statuses.
 LABELS = {
     Status.OK: "ok",
     Status.INVALID: "invalid input",
@@ -48,7 +49,7 @@ _INPUT = {
 _CONVERGENCE = {
     Status.BAD_START: "The log-likelihood or its derivatives are not finite at the start.",
     Status.STALLED: "The search did not converge: no step raises the log-likelihood any further.",
-    Status.UNFINISHED: "The search did not converge within max_iter steps. Raise it, or pass start.",
+    Status.UNFINISHED: "The search did not converge in max_iter steps. Raise it, or pass start.",
 }
 
 
@@ -57,8 +58,8 @@ def _columns(spec: Spec, slots: np.ndarray) -> list[str]:
 
 
 def _separation(solution: Solution, spec: Spec) -> SeparationError:
-    assert solution.climb is not None and solution.climb.culprits is not None
-    columns = _columns(spec, solution.climb.culprits[0])
+    assert solution.climb is not None and solution.climb.escape is not None
+    columns = _columns(spec, involved(influence(solution.space, 0), solution.climb.escape[0]))
     if columns:
         return SeparationError(
             f"No maximum exists: {listing(columns)} separate{'s' * (len(columns) == 1)} the "
@@ -78,7 +79,8 @@ def _separation(solution: Solution, spec: Spec) -> SeparationError:
 def _unidentified(solution: Solution, spec: Spec) -> IdentificationError:
     climb, used = solution.climb, solution.space.used[0]
     names = [spec.family.extra]
-    if climb and climb.information is not None and climb.information.any():
+    fixed = spec.family.extra and not used[-1]
+    if climb and climb.information is not None and climb.information.any() and not fixed:
         flat = np.zeros(len(used))
         flat[used] = np.linalg.eigh(climb.information[0][np.ix_(used, used)])[1][:, 0]
         marked = np.abs(flat) > 1e-3

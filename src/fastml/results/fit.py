@@ -10,7 +10,7 @@ from .._types import Floats
 from ..errors import InputError, listing
 from ..inference.contrasts import Covariance, parse_restrictions
 from ..inference.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
-from ..solvers.differences import slope
+from ..solvers.differences import gradient_along
 from ..solvers.factor import DROPPED, NOBS
 from .estimate import Estimate, position_of, tested
 from .rendering import Table, number
@@ -178,9 +178,9 @@ class Fit:
         spread = np.sqrt(np.abs(np.diag(self._covariance.matrix)))
         gradient = np.zeros((*value.shape, len(spread)))
         # Along the working parameters, whose errors do not cancel as the user's may.
-        for j in np.flatnonzero(self._solution.space.used[0] & (spread > 0)):
-            along = self._jacobian[:, j] * spread[j]
-            gradient[..., j] = slope(call, self.params, along, 1.0) / spread[j]
+        axes = np.flatnonzero(self._solution.space.used[0] & (spread > 0))
+        steps = (self._jacobian * spread).T[axes]
+        gradient[..., axes] = gradient_along(call, self.params, steps) / spread[axes]
         return tested(value, self._covariance.standard_errors(gradient), self._df, level)
 
     def summary(self, *, level: float = 0.95) -> str:

@@ -17,7 +17,7 @@ from .solution import Climb
 
 
 class Iteration(NamedTuple):
-    """A point of the search: the Newton decrement there is twice the gain that its step promises."""
+    """A point of the search. The decrement is twice the gain that its step promises."""
 
     loglik: float
     decrement: float

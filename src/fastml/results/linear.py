@@ -9,7 +9,7 @@ import numpy as np
 from .._types import Floats
 from ..data.block import Block, column
 from ..errors import InputError
-from ..inference.contrasts import Covariance
+from ..inference.contrasts import Covariance, joint_wald, undefined
 from ..inference.distributions import Test, check_level, chi2_test, wald_test
 from ..solvers.factor import LOG_WEIGHT, MASS, NOBS
 from ..solvers.space import CONSTANT, RESIDUAL, SPREAD, TOTAL
@@ -18,6 +18,8 @@ from .index import along
 from .regression import RegressionFit
 from .rendering import number
 from .solution import Contrast, Solution
+
+OVERALL = "All slopes are zero"
 
 
 def log_ml_variance(solution: Solution) -> Floats:
@@ -33,6 +35,20 @@ def gaussian_loglik(solution: Solution) -> Floats:
     return (
         tally[:, LOG_WEIGHT] - tally[:, NOBS] * (np.log(2 * np.pi) + 1 + log_ml_variance(solution))
     ) / 2
+
+
+def overall_wald(solution: Solution) -> Floats:
+    """Per problem, the Wald statistic for all slopes being zero, and how many they are."""
+    space, slopes = solution.space, solution.space.used.copy()
+    slopes[:, 0] = False
+    count, statistic = slopes.sum(1), joint_wald(solution.theta, solution.covariance, slopes)
+    if solution.groups is not None:
+        statistic[count >= solution.groups.min(1)] = np.nan
+    if solution.pinned is not None:
+        statistic += (undefined(slopes[:, None] * np.eye(slopes.shape[1]), solution.pinned)).sum(1)
+    statistic[(space.measures[:, RESIDUAL] == 0) & (count > 0)] = np.inf
+    statistic[(space.measures[:, SPREAD] == 0) | (solution.status != 0)] = np.nan
+    return np.stack([statistic, count], 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +87,7 @@ class LinearFit(RegressionFit):
         from scipy.special import chdtri
 
         check_level(level)
-        return self.rss / chdtri(self.df_resid, [(1 - level) / 2, (1 + level) / 2])
+        return np.divide(self.rss, chdtri(self.df_resid, [(1 - level) / 2, (1 + level) / 2]))
 
     @property
     def loglik(self) -> float:
@@ -98,18 +114,8 @@ class LinearFit(RegressionFit):
     @property
     def f_test(self) -> Test:
         """The test that all slopes are zero, under the fit's covariance. NaN if undefined."""
-        space = self._solution.space
-        slopes = np.flatnonzero(space.used[0, 1:]) + 1
-        statistic = np.nan
-        if len(slopes) and space.measures[0, SPREAD]:
-            theta = self._solution.theta[0]
-            exact = not space.measures[0, RESIDUAL]
-            statistic = (
-                np.inf
-                if exact
-                else self._covariance.wald(theta[slopes], np.eye(len(theta))[slopes])
-            )
-        return wald_test("All slopes are zero", statistic, len(slopes), self._df)
+        statistic, count = overall_wald(self._solution)[0]
+        return wald_test(OVERALL, statistic, count, self._df)
 
     @property
     def effects(self) -> dict[str, dict[Any, float]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels.rowwise import column_sums
 from .._types import Floats
-from ..data.block import Block, column
+from ..data.block import Block, row_weights
 from ..data.ids import Codes
 from ..data.matrices import Columns
 from ..errors import InputError, suggestion
@@ -36,8 +36,7 @@ class _Averager:
         self.live = ~np.isnan(self.index)
         if not self.live.any():
             raise InputError("No complete rows are left to average over.")
-        weights = column(self.block, "weights", 1.0) * column(self.block, "freq", 1.0)
-        weights = np.where(self.live, weights, 0)
+        weights = np.where(self.live, row_weights(self.block), 0)
         self.weights = weights / weights.sum()
         self.mean = fit._mean(kind, self.block)
 

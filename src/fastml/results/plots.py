@@ -1,6 +1,6 @@
 """Coefficient and residual plots. matplotlib is imported only when one is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,9 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def plot_intervals(
-    ax: Any, labels: Sequence[str], value: Any, lower: Any, upper: Any, mark: float
-) -> Any:
-    ax = axes(ax)
+def plot_intervals(ax: Any, rows: Mapping[str, Estimate], mark: float) -> Any:
+    ax, labels = axes(ax), list(rows)
+    value, lower, upper = np.array([(r.estimate, r.lower, r.upper) for r in rows.values()]).T
     position = np.arange(len(labels))
     ax.axvline(mark, color="0.6", linewidth=0.8)
     ax.errorbar(value, position, xerr=np.abs([value - lower, upper - value]), fmt="o", capsize=3)
@@ -38,10 +37,7 @@ def plot_intervals(
 
 
 def plot_coefficients(table: Estimate, names: Sequence[str], covariance: str, ax: Any) -> Any:
-    rows = np.array(
-        [(table[name].estimate, table[name].lower, table[name].upper) for name in names]
-    )
-    ax = plot_intervals(ax, names, *rows.T, 0)  # type: ignore[call-arg]
+    ax = plot_intervals(ax, {name: table[name] for name in names}, 0)
     ax.set_xlabel(literal(f"Estimate and {100 * table.level:g}% interval, {covariance}"))
     return ax
 

@@ -78,6 +78,16 @@ def _measures(moments: Moments) -> tuple[Floats, Floats]:
     return np.array(values), np.array(mc_errors)
 
 
+def _cell(measure: Estimate) -> str:
+    """Down to the second digit of the Monte Carlo error."""
+    if not measure.se > 0:
+        return number(measure.estimate)
+    places = max(1 - int(np.floor(np.log10(measure.se))), 0)
+    if places > 8:
+        return f"{measure.estimate:.3e} ({measure.se:.1e})"
+    return f"{measure.estimate:.{places}f} ({measure.se:.{places}f})"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
     """The result of ``simulate``.
@@ -113,7 +123,7 @@ class Simulation:
         }
 
     def to_frame(self) -> Any:
-        """A pandas frame by estimator and parameter, with Monte Carlo errors in the _mcse columns."""
+        """A pandas frame by estimator and parameter. Monte Carlo errors end in _mcse."""
         import pandas as pd
 
         rows = [
@@ -133,10 +143,9 @@ class Simulation:
         """Draw one measure with its 95% Monte Carlo intervals, and return the matplotlib Axes."""
         from .plots import plot_intervals
 
-        found = [self[key][measure] for key in self._rows()]
+        found = {": ".join(key): self[key][measure] for key in self._rows()}
         mark = {"coverage": self.level, "rejection": 1 - self.level}.get(measure, 0)
-        parts = np.array([(each.estimate, each.lower, each.upper) for each in found]).T
-        ax = plot_intervals(ax, [": ".join(key) for key in self._rows()], *parts, mark)  # type: ignore[call-arg]
+        ax = plot_intervals(ax, found, mark)
         ax.set_xlabel(
             f"{measure} in {self.replications:,} replications, with 95% Monte Carlo intervals"
         )
@@ -144,11 +153,7 @@ class Simulation:
 
     def _table(self) -> Table:
         rows = self._rows()
-        columns = {
-            name: [f"{self[key].estimate[j]:.4f} ({self[key].se[j]:.4f})" if abs(self[key].se[j]) > 5e-5 or j > 3
-                   else f"{number(self[key].estimate[j])} ({self[key].se[j]:.1e})" for key in rows]
-            for j, name in enumerate(MEASURES)
-        }  # fmt: skip
+        columns = {name: [_cell(self[key][name]) for key in rows] for name in MEASURES}
         failed = {"failed": [self.replications - count for _, count in rows.values()]}
         facts = [("Replications", f"{self.replications:,}"), ("Level", f"{self.level:g}")]
         notes = ["Monte Carlo errors are in brackets."] + [

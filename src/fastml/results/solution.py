@@ -20,7 +20,7 @@ class Climb(NamedTuple):
     trace: Floats
     pseudo: Flags
     information: Floats | None = None  # kept only to explain a failure
-    culprits: Flags | None = None
+    escape: Floats | None = None
 
 
 class Contrast(NamedTuple):

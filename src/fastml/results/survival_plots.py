@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.rowwise import column_sums
 from .._types import Floats
-from ..data.block import Block, column, complete_rows
+from ..data.block import Block, column, complete_rows, row_weights
 from ..errors import InputError
 from ..inference.distributions import critical_value
 from .estimate import Estimate
@@ -39,9 +39,7 @@ def _average(
 ) -> Estimate:
     """The curve of the mixture of the rows, with a band by the delta method on its log."""
     space, sigma = fit._solution.space, fit._sigma
-    weights = np.nan_to_num(
-        column(block, "weights", 1.0) * column(block, "freq", 1.0) * np.isfinite(index)
-    )
+    weights = np.where(np.isfinite(index), row_weights(block), 0)
     rows = np.flatnonzero(weights)
     if len(rows) > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))

@@ -5,6 +5,7 @@ two factors it is the Laplacian of the graph in which movers link firms.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from operator import add
 from typing import Any, NamedTuple
 
@@ -48,10 +49,12 @@ class Coupling:
         self.staying = Panel(
             np.arange(len(levels) + 1), self.homes[levels], masses[main][levels], levels
         )
-        self.roots = np.concatenate([
-            components(self.moving.starts, self.moving.codes, self.cuts[-1], f)[self.cuts[f] : self.cuts[f + 1]]
-            for f in range(len(self.others))
-        ])  # fmt: skip
+        self.roots = np.concatenate(
+            [
+                components(self.moving.starts, self.moving.codes, self.cuts[-1], f)[first:last]
+                for f, (first, last) in enumerate(pairwise(self.cuts))
+            ]
+        )
         self.linked = np.bincount(self.roots)[self.roots] > 1
         # Close to the diagonal of S: equal to it where a level has each of its others in one run.
         panel = self.moving
@@ -196,7 +199,7 @@ class Coupling:
         """For each other factor, the component of each of its levels and of each main level."""
         links: list[tuple[Array, Array] | None] = [
             (self.roots[first:last] - first, self.roots[self.homes[:, f]] - first)
-            for f, (first, last) in enumerate(zip(self.cuts, self.cuts[1:], strict=False))
+            for f, (first, last) in enumerate(pairwise(self.cuts))
         ]
         links.insert(self.main, None)
         return links

@@ -98,8 +98,8 @@ class Custom:
             total = self.weights @ self.values(theta)
             if not np.isfinite(total):
                 return np.full((1, 1 + len(theta) + axes.size), np.nan)
-            parts = [[total], self.gradient(theta, axes), self.curvature(theta, axes).ravel()]
-        return np.concatenate(parts)[None]
+            parts = total, self.gradient(theta, axes), self.curvature(theta, axes).ravel()
+        return np.hstack(parts)[None]
 
     def units(self, theta: Floats) -> Floats:
         """For each parameter, about the change that moves a typical row's value by one."""

@@ -45,3 +45,17 @@ def slope(
         return np.subtract(function(at + h * along), function(at - h * along)) / (2 * h)
 
     return extrapolate(difference, step, floor)
+
+
+def gradient_along(function: Callable[[Floats], Any], at: Floats, steps: Floats) -> Floats:
+    """Each output's slopes along the rows of ``steps``, on a last axis.
+
+    Each is judged against that output's largest, since one near zero is all rounding.
+    """
+    value = function(at)
+    with np.errstate(all="ignore"):
+        changes = np.array([np.abs(function(at + step / 64) - value) * 64 for step in steps])
+    size = np.nan_to_num(changes, posinf=0).reshape(-1, *value.shape).max(0, initial=0)
+    size = np.where(size > 0, size, 1)
+    slopes = [size * slope(lambda x: function(x) / size, at, step, 1.0, 1.0) for step in steps]
+    return np.moveaxis(np.reshape(slopes, (-1, *value.shape)), 0, -1)

@@ -27,7 +27,7 @@ def _merge(first: tuple[Floats, ...], second: tuple[Floats, ...]) -> tuple[Float
 
 
 def _along(source: Source, point: Point, direction: Floats, keep: int = 0) -> tuple[Any, ...]:
-    """Whether the direction separates, the sum of the signed rows, and some rows that violate it."""
+    """Whether the direction separates, the signed rows' sum, and some rows that violate it."""
     direction = np.nan_to_num(direction)
     extremes, total, violators = source.run(margins, _merge, point._replace(theta=direction), keep)
     gain, violation = extremes.T
@@ -76,7 +76,7 @@ def _sparsest(
             bounds=(None, None),
             options={"primal_feasibility_tolerance": 1e-10},
         )
-        if not answer.success:
+        if answer.x is None or not answer.success:
             return None
         direction[0, used] = answer.x[:p]
         separates, _, wrong = _along(source, point, direction, max(64, 4 * m))
@@ -92,45 +92,46 @@ def involved(weights: Floats, direction: Floats) -> Flags:
     return size > 1e-6 * np.abs(direction).max()
 
 
-def _search_rows(source: Source, point: Point, space: Space, problem: int) -> tuple[bool, Flags]:
-    """Whether the problem is separated, and by which columns."""
+def _search_rows(source: Source, point: Point, space: Space, problem: int) -> Floats:
+    """A separating direction that involves just the columns responsible, or zero."""
     if isinstance(source, Block) and source.problems > 1:
         source = source.select(problem, problem + 1)
-    alone = Point(point.family, *(array[problem : problem + 1] for array in point[1:]))
+    alone = Point._make([point.family, *(array[problem : problem + 1] for array in point[1:])])
     weights, used = influence(space, problem), space.used[problem].copy()
     used[-1] = False
-    columns, separated = np.zeros(len(used), bool), False
+    columns, escape = np.zeros(len(used), bool), np.zeros(len(used))
     # Each round looks for a separation that the columns named so far have no part in.
     for _ in range(10 if len(space.used) == 1 else 1):
         direction = _sparsest(source, alone, weights, columns, used)
         if direction is None:
             break
-        separated, more = True, involved(weights, direction) & ~columns
+        escape += direction / np.abs(direction).max()
+        more = involved(weights, direction) & ~columns
         if not more.any():
             break
         columns |= more
-    return separated, columns
+    return escape
 
 
 def diagnose(
     source: Source, family: Family, space: Space, search: Search, suspects: Flags
-) -> tuple[Flags, Flags]:
-    """Which suspects are separated, and the slots of the columns responsible.
+) -> tuple[Flags, Floats]:
+    """Which suspects are separated, and along which direction.
 
     The rows' signs along the last step or along the parameters settle most cases. A linear
-    programme settles the rest, and names the columns for a single fit.
+    programme settles the rest, and finds the fewest columns for a single fit.
     """
-    separated, culprits = np.zeros_like(suspects), np.zeros_like(space.used)
+    separated, escape = np.zeros_like(suspects), np.zeros_like(search.step)
     point = point_at(family.kernel, space, search.theta, suspects)
     for direction in (search.step, search.theta):
-        separated |= _along(source, point._replace(active=suspects & ~separated), direction)[0]
+        found = _along(source, point._replace(active=suspects & ~separated), direction)[0]
+        separated[found], escape[found, :-1] = True, direction[found, :-1]
     if len(suspects) > 1:
         # Where only the extra parameter moves, the fit has failed whatever the programme finds.
         moves = np.abs(search.step)
         suspects = suspects & ~separated & (moves[:, -1] <= 100 * moves[:, :-1].max(1))
     for problem in np.flatnonzero(suspects):
-        found, culprits[problem] = _search_rows(source, point, space, problem)
-        if separated[problem] and not found:
-            culprits[problem] = involved(influence(space, problem), search.step[problem])
-        separated[problem] |= found
-    return separated, culprits
+        direction = _search_rows(source, point, space, int(problem))
+        if direction.any():
+            separated[problem], escape[problem] = True, direction
+    return separated, escape

@@ -23,35 +23,36 @@ _SINGULAR = 1e-14
 
 
 class Limits(NamedTuple):
-    tol: float = 1e-9
+    tol: float = 1e-10
     max_iter: int = 100
 
 
 class Maximum(NamedTuple):
-    """``values`` are the log-likelihood, score and information. ``culprits`` marks the slots of
-    the columns that a failure is due to."""
+    """``values`` are the log-likelihood, score and information. ``escape`` is a direction that
+    separates the rows, or zero; it is None if no problem was in doubt."""
 
     theta: Floats
     values: Floats
     state: Floats
     trace: list[Floats]
-    culprits: Flags | None = None
+    escape: Floats | None = None
 
 
 def prepare(family: Family, space: Space, tally: Floats, status: Array, active: Flags) -> Floats:
     """Put the space in the likelihood's units, in place, and return the least-squares start."""
-    theta, scale = space.theta.copy(), space.basis[:, 0, -1]
+    theta, scale = space.theta.copy(), np.where(active, space.basis[:, 0, -1], 1)
     if family.start:
         variance = space.measures[:, RESIDUAL]
         exact = active & (variance <= (1e-13 * space.measures[:, SIZE]) ** 2)
         if exact.any():
-            # With one-sided bounds that the regressors determine, any scale fits as well.
-            unbounded = family.law is not None and tally[exact, BOUNDED] == 0
-            status[exact] = np.where(unbounded, Status.UNIDENTIFIED, Status.BOUNDARY)
-            active &= ~exact
-        variance = np.where(active, variance, 1)
+            # With one-sided bounds that the regressors determine, any scale fits as well. Those
+            # problems are searched at a fixed one, only to see whether they are separated too.
+            unbounded = (tally[:, BOUNDED] == 0) & (family.law is not None)
+            status[exact] = np.where(unbounded[exact], Status.UNIDENTIFIED, Status.BOUNDARY)
+            active &= ~exact | unbounded
+        variance = np.where(active & ~exact, variance, 1)
         theta[:, -1] = family.start(variance if family.standardized else variance / scale**2)
-        space.used[:, -1] = space.kept[:, -1] = True
+        space.used[:, -1] = space.kept[:, -1] = ~exact
     if not family.standardized:
         theta[:, 0] += space.basis[:, 1, -1]
         theta[:, :-1] /= scale[:, None]
@@ -153,9 +154,10 @@ def find_maximum(
         not search.status.any()
         and search.state[:, FIRMNESS].min(initial=1, where=active) > _SUSPECT
     ):
+        active &= status == 0
         return Maximum(search.theta, search.values, search.state, trace)
     suspects = active & ((search.status != Status.OK) | (search.state[:, FIRMNESS] <= _SUSPECT))
-    separated, culprits = diagnose(source, family, space, search, suspects)
+    separated, escape = diagnose(source, family, space, search, suspects)
     search.patient = True
     search.resume(
         suspects & ~separated & (search.status == Status.FLAT) & ~_runs_off(search, start)
@@ -166,9 +168,10 @@ def find_maximum(
     ended[(ended != Status.OK) & _runs_off(search, start)] = Status.BOUNDARY
     ended[ended == Status.FLAT] = Status.UNIDENTIFIED
     ended[separated] = Status.SEPARATED
-    status[active] = ended[active]
+    changed = active & ((status == Status.OK) | separated)
+    status[changed] = ended[changed]
     active &= status == Status.OK
-    return Maximum(search.theta, search.values, search.state, trace, culprits)
+    return Maximum(search.theta, search.values, search.state, trace, escape)
 
 
 def _runs_off(search: Search, start: Floats) -> Flags:

@@ -4,7 +4,7 @@ Everything is written in the working columns of all regressors and instruments t
 projections are small matrices and one kind of pass gives the meat of any auxiliary regression.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def two_stage(
     system[:, :, -1] = _times(on_z, y)
     upper = stack(np.zeros_like(system), system, False)
     pivots = np.diagonal(upper, axis1=1, axis2=2)
-    identified = ((pivots > _UNRELATED) | ~model.used).all(1)
+    identified: Any = ((pivots > _UNRELATED) | ~model.used).all(1)
     usable = model.used & identified[:, None]
     both = usable[:, :, None] & usable[:, None, :]
     inverse = np.linalg.inv(np.where(both, upper, np.eye(m))) * both
