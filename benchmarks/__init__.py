@@ -1,0 +1,1 @@
+"""Speed and memory: asv suites, and races against other libraries."""
