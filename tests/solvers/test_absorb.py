@@ -1,0 +1,149 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import truth
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import close, design, outcome
+
+import fastml as fm
+from fastml.solvers import coupling
+
+
+def dummies(*factors):
+    return np.hstack([np.eye(ids.max() + 1)[ids] for ids in factors])
+
+
+def explicit(y, X, factors, **options):
+    with warnings.catch_warnings(action="ignore", category=fm.CollinearityWarning):
+        return fm.ols(y, np.c_[X, dummies(*factors)], **options)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    levels=st.lists(st.integers(1, 25), min_size=1, max_size=4),
+    vcov=st.sampled_from(["classical", "HC0", "HC1", fm.HAC(2)]),
+    role=st.sampled_from([None, "weights", "freq", "offset"]),
+    apart=st.booleans(),
+)
+def test_absorbed_equals_explicit_dummies(seed, levels, vcov, role, apart):
+    rng = np.random.default_rng(seed)
+    island = apart * rng.integers(3, size=300)
+    factors = [rng.integers(count, size=300) + count * island for count in levels]
+    X = rng.normal(size=(300, 2)) + np.sin(factors[0])[:, None]
+    y = outcome(rng, "ols", X)[1] + np.cos(factors[-1])
+    options = {role: rng.integers(4, size=300)} if role else {}
+    options["vcov"] = "HC1" if role == "freq" else vcov
+    got, want = fm.ols(y, X, absorb=factors, **options), explicit(y, X, factors, **options)
+    assert got.df_resid == want.df_resid
+    close([got.params, got.se], [want.params[:2], want.se[:2]], 1e-7)
+    close([got.r2, got.r2_adj, got.loglik, got.aic], [want.r2, want.r2_adj, want.loglik, want.aic])
+
+
+@pytest.fixture
+def panel(rng):
+    data = pd.DataFrame(design(rng, 400), columns=["y", "x", "z"])
+    data["firm"], data["year"] = rng.integers(30, size=400), 2000 + rng.integers(6, size=400)
+    data["region"] = np.array(["north", "south", "west"])[data.firm % 3]
+    return data.assign(y=data.x + np.sin(data.firm) + 0.2 * data.year + rng.normal(size=400))
+
+
+@pytest.mark.parametrize("order", [("firm", "year"), ("year", "firm")])
+def test_effects_and_predictions(panel, order):
+    got = fm.ols(f"y ~ x | {' + '.join(order)}", panel)
+    want = fm.ols(f"y ~ 0 + x + C({order[0]}) + C({order[1]})", panel)
+    first, second = (list(got.effects[name].values()) for name in order)
+    close([*first, *second[1:]], want.params[1:], 1e-7)
+    close(second[0], 0, atol=1e-12)
+    close(got.predict(panel), want.predict(panel))
+    close(got.residuals(panel), want.residuals(panel), 1e-7)
+    within = fm.ols("y ~ C(firm) + C(year)", panel).rss
+    close(got.r2_within, 1 - got.rss / within)
+    close(got.margins(panel).se, got.se)
+    with pytest.raises(fm.InputError, match="1999"):
+        got.predict(panel.assign(year=1999))
+
+
+def test_interacted_factors(panel):
+    want = fm.ols("y ~ x | cell", panel.assign(cell=panel.region + panel.year.astype(str)))
+    for term in "region:year", "region^year":
+        close(fm.ols(f"y ~ x | {term}", panel).se, want.se)
+
+
+@pytest.mark.parametrize(("cluster", "counted"), [("firm", 7), ("region", 7), ("year", 31)])
+def test_nested_effects_do_not_count_against_clusters(panel, cluster, counted):
+    got = fm.ols("y ~ x | firm + year", panel, vcov=fm.Cluster(cluster))
+    full = fm.ols("y ~ x + C(firm) + C(year)", panel, vcov=fm.Cluster(cluster))
+    close(got.se[0] ** 2 * (400 - counted), full["x"].se ** 2 * (400 - 36))
+
+
+def test_an_absorbed_regressor_is_dropped_and_named(panel):
+    panel["age"] = panel.year - np.sqrt(panel.firm)
+    with pytest.warns(fm.CollinearityWarning, match="'age'"):
+        fit = fm.ols("y ~ age + x | firm + year", panel)
+    close(fit.se[1], fm.ols("y ~ x | firm + year", panel).se[0])
+
+
+def test_missing_ids_share_the_mask(panel):
+    holes = panel.assign(
+        firm=panel.firm.where(panel.index % 7 > 0), x=panel.x.where(panel.firm > 2)
+    )
+    got, want = (fm.ols("y ~ x | firm + year", data) for data in (holes, holes.dropna()))
+    close([got.params, got.se], [want.params, want.se])
+
+
+def chain(rng, firms):
+    """Each firm is linked to the next by one mover: the worst connected of graphs."""
+    worker = np.repeat(np.arange(3 * firms), 3)
+    firm = np.minimum(worker // 3 + (np.arange(len(worker)) % 9 == 8), firms - 1)
+    X = rng.normal(size=(len(worker), 2)) + firm[:, None] / 10
+    return outcome(rng, "ols", X)[1] + firm, X, [worker, firm]
+
+
+def test_a_poorly_connected_design(rng):
+    y, X, factors = chain(rng, 250)
+    got, want = fm.ols(y, X, absorb=factors), explicit(y, X, factors)
+    close([got.params, got.se], [want.params[:2], want.se[:2]], 1e-8)
+
+
+def test_no_convergence_is_an_error(rng, monkeypatch):
+    monkeypatch.setattr(coupling, "_MAX_ITERATIONS", 5)
+    y, X, factors = chain(rng, 100)
+    with pytest.raises(fm.ConvergenceError, match="weakly connected"):
+        fm.ols(y, X, absorb=factors)
+
+
+def test_no_prediction_across_components(rng):
+    first, second = np.arange(40) // 10, np.arange(40) % 2 + 2 * (np.arange(40) // 20)
+    fit = fm.ols(rng.normal(size=40), rng.normal(size=40), absorb=[first, second])
+    with pytest.raises(fm.InputError, match="not identified"):
+        fit.predict([0.0], absorb=[[0], [3]])
+
+
+def test_instruments_with_effects(panel):
+    panel["z"] += panel.x
+    got = fm.iv("y ~ x | firm + year", panel, endog="x", instruments="z", vcov="HC1")
+    D = np.c_[dummies(panel.firm.to_numpy()), dummies(panel.year.to_numpy() - 2000)[:, 1:]]
+    X, Z = np.c_[panel.x, D], np.c_[panel.z, D]
+    beta, covariance = truth.least_squares(panel.y.to_numpy(), X, "HC1", instruments=Z)
+    close([got.params[0], got.se[0] ** 2], [beta[0], covariance[0, 0]], 1e-8)
+    close(got.predict(panel), X @ beta)
+    first = fm.ols("x ~ z | firm + year", panel, vcov="HC1")
+    close(got.first_stage["x"].statistic, first.tvalues[0] ** 2)
+
+
+def test_what_is_not_supported_is_refused(panel):
+    formula = "y ~ x | firm"
+    fit = fm.ols(formula, panel)
+    for call, name in [
+        (lambda: fm.ols(formula, panel, vcov="HC3"), "HC3"),
+        (lambda: fm.poisson(formula, panel), "poisson"),
+        (lambda: fm.ols(formula, lambda: iter([panel])), "stream"),
+        (lambda: fm.fit_by(fm.ols, formula, panel, by="year"), "fit_by"),
+        (lambda: fit.leverage(panel), "leverage"),
+        (lambda: fit.predict(panel, interval="confidence"), "intervals"),
+    ]:
+        with pytest.raises(fm.InputError, match=name):
+            call()

@@ -1,0 +1,61 @@
+import pickle
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pytest
+import truth
+from samples import SOME, close, design, outcome, same_fit, take
+
+import fastml as fm
+from fastml import blocks
+
+PARTS = [slice(0, 1), slice(1, 1), slice(1, 40), slice(40, 90)]
+
+
+def total(summarize):
+    return reduce(add, (pickle.loads(pickle.dumps(summarize(rows))) for rows in PARTS))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_factors_merge(rng, intercept):
+    X, y, w = rng.normal(5, 1, (90, 2)), rng.normal(size=90), rng.uniform(1, 9, 90)
+    whole = total(
+        lambda rows: blocks.factor(y[rows], X[rows], weights=w[rows], intercept=intercept)
+    )
+    same_fit(whole.fit(), fm.ols(y, X, weights=w, intercept=intercept))
+    Z = np.c_[np.ones((90, intercept + 0)), X, y]
+    close(whole.r, np.linalg.cholesky(Z.T * w @ Z).T)
+
+
+@pytest.mark.parametrize("model", SOME)
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_sandwich_from_blocks(rng, model, clustered):
+    X, ids = design(rng, 90), np.arange(90) % 15
+    estimator, y, options = outcome(rng, model, X)
+    fit = estimator(y, X, vcov=fm.Cluster(ids) if clustered else "HC0", **options)
+
+    def at(function, rows, **more):
+        return function(estimator, fit.params, y[rows], X[rows], **take(options, rows), **more)
+
+    meat = total(lambda rows: at(blocks.meat, rows, cluster=ids[rows] if clustered else None))
+    hessian = X.T @ X if model == "ols" else total(lambda rows: at(fm.evaluate, rows)).hessian
+    bread, factor = np.linalg.inv(hessian), 15 / 14 * (89 / 87 if model == "ols" else 1)
+    close(bread @ meat.matrix @ bread * (factor if clustered else 1), fit.vcov, 1e-7)
+    assert meat.n_clusters == (15 if clustered else None)
+
+
+def test_the_meat_of_a_rate():
+    t = np.array([1.0, 2, 7])
+    close(blocks.meat(fm.exponential, [0.5], t).matrix, truth.meat((2 - t)[:, None], "HC0"))
+
+
+def test_unlike_summaries_do_not_add(wages):
+    y, X = wages.wage, wages[["educ"]]
+    for call in [
+        lambda: blocks.factor(y, X) + blocks.factor(y, X, intercept=True),
+        lambda: blocks.meat(fm.ols, [1], y, X) + blocks.meat(fm.ols, [2], y, X),
+        lambda: blocks.factor("wage ~ educ", wages),
+    ]:
+        with pytest.raises(fm.InputError, match=r"add up|arrays"):
+            call()

@@ -1,0 +1,54 @@
+"""The package's layers, imports and stubs."""
+
+import ast
+import importlib
+import importlib.metadata
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastml as fm
+
+pytestmark = pytest.mark.once
+SOURCE = Path(__file__).parents[1] / "src/fastml"
+LAYERS = ["models", "results", "inference", "solvers", "families", "data", "_kernels"]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    text = "".join(path.read_text() for path in (SOURCE / layer).glob("*.p[yx]*"))
+    imported = set(re.findall(r"from \.\.(\w+)", text))
+    assert imported <= {*LAYERS[LAYERS.index(layer) + 1 :], "errors", "_types"}
+
+
+def test_array_fits_import_no_frame_library():
+    code = """
+import sys, fastml as fm
+print(fm.ols([1, 3, 2, 5], [1, 2, 3, 4], vcov=fm.Cluster([1, 1, 2, 2]), intercept=True))
+print(fm.logit([0, 1, 0, 1], [1, 2, 3, 4]).predict([2]), fm.fit_many(fm.normal, [[1, 2, 4]]))
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fastml" in loaded
+    assert not {"pandas", "formulaic", "narwhals", "polars", "pyarrow", "matplotlib"} & set(loaded)
+
+
+@pytest.mark.parametrize("stub", sorted(SOURCE.glob("_kernels/*.pyi")), ids=lambda path: path.stem)
+def test_stubs_match_their_modules(stub):
+    module = importlib.import_module(f"fastml._kernels.{stub.stem}")
+    source = stub.with_suffix(".pyx").read_text()
+    defined = {
+        name: re.findall(r"(\w+)(?:=\w+)?(?:,|$)", arguments)
+        for name, arguments in re.findall(r"^def (\w+)\((.*?)\):", source, re.M | re.S)
+    }
+    nodes = ast.parse(stub.read_text()).body
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    assert {node.name: [a.arg for a in node.args.args] for node in functions} == defined
+    assert all(hasattr(module, node.name) for node in nodes if isinstance(node, ast.ClassDef))
+
+
+def test_version():
+    assert fm.__version__ == importlib.metadata.version("fastml")
