@@ -12,6 +12,7 @@ import warnings
 import fastml as fm
 
 from .races.common import disagreement
+from .suites.measures import best_time, show
 
 GROUPS = (
     "linear",
@@ -26,31 +27,19 @@ GROUPS = (
 )
 
 
-def best_time(function, budget=0.5):
-    """The least time of as many calls as fit the budget, and the answer."""
+def timed(function):
     time.sleep(0.25)  # BLAS threads spin for a while after a call, and would slow the next runner
-    times, start = [], time.perf_counter()
-    while not times or time.perf_counter() - start < budget:
-        before = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - before)
-    return min(times), result
-
-
-def show(seconds):
-    return (
-        f"{seconds * 1e6:.0f} µs" if seconds < 1e-3 else f"{seconds * 1e3:,.{seconds < 0.1:d}f} ms"
-    )
+    return best_time(function)
 
 
 def run(race):
     """One row of the table, and whether the answers agree. The runners take turns, twice."""
     ours, times, gaps = [], {}, {}
     for _ in range(2):
-        seconds, result = best_time(race.ours)
+        seconds, result = timed(race.ours)
         ours.append(seconds)
         for name, peer in race.peers.items():
-            seconds, theirs = best_time(peer)
+            seconds, theirs = timed(peer)
             times[name] = min(seconds * race.scale, times.get(name, float("inf")))
             gaps[name] = disagreement(result, theirs) if race.tolerance else 0
     agreeing = [name for name in times if gaps[name] <= (race.tolerance or 0)]
@@ -86,9 +75,7 @@ def main():
         for race in importlib.import_module(f".races.{group}", __package__).races():
             if args.only in race.name:
                 cells, agrees = (
-                    ((race.name, show(best_time(race.ours)[0])), True)
-                    if args.no_peers
-                    else run(race)
+                    ((race.name, show(timed(race.ours)[0])), True) if args.no_peers else run(race)
                 )
                 print(f"| {' | '.join(cells)} |", flush=True)
                 agreed &= agrees
