@@ -15,7 +15,7 @@ def best_time(function, budget=0.5):
 
 
 def extra_bytes(function):
-    """The peak of what a call allocates. The kernels take their memory from NumPy, which is traced."""
+    """The peak of what a call allocates. Kernels take their memory from NumPy, which is traced."""
     tracemalloc.start()
     try:
         function()
