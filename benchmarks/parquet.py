@@ -63,9 +63,8 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[10**7, 10**8])
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    print(
-        "| Job | Rows | Passes | Time | A pass over a read | Peak memory |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Job | Rows | Passes | Time | A pass over a read | Peak memory |")
+    print("|---|--:|--:|--:|--:|--:|")
     for rows in args.rows:
         paths, reading = write(args.folder, rows), None
         for job in read, ols, logit:

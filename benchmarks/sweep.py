@@ -10,7 +10,7 @@ import warnings
 from .suites.jobs import JOBS
 from .suites.measures import best_time, extra_bytes, show
 
-SHAPES = "100x5 10000x5 1000000x2 1000000x5 10000000x5 1000000x20 100000x100 20000x500".split()
+SHAPES = "100x5 10000x5 1000000x2 1000000x5 1000000x20 100000x100 20000x500"
 
 
 def cell(name, shape, memory):
@@ -24,7 +24,7 @@ def cell(name, shape, memory):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shapes", nargs="*", default=SHAPES)
+    parser.add_argument("shapes", nargs="*", default=SHAPES.split())
     parser.add_argument("--only", default="", help="just the jobs that match this pattern")
     parser.add_argument("--memory", action="store_true", help="the peak beyond the inputs")
     args = parser.parse_args()
