@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# The build, cython-lint and asv call other programs of the environment.
+export PATH := $(PATH):$(abspath $(BIN))
 
 .PHONY: example test lint sanitize race asv dist clean
 
