@@ -46,7 +46,16 @@ def test_forks_and_concurrent_callers():
         assert set(pool.map(large_fit, range(4))) == {want}
 
 
+@pytest.fixture
+def interruptible():
+    """A job that a shell starts in the background inherits a SIGINT that is ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.once
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("count", [1, 2])
 def test_ctrl_c_stops_a_fit_that_would_take_hours(count):
     want, n = large_fit(), 10**12
