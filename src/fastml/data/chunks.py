@@ -20,6 +20,10 @@ class Chunks(Protocol):
     def verified(self) -> bool:
         """Whether it makes sure by itself that its contents do not change."""
 
+    @property
+    def pieces(self) -> int:
+        """How many chunks there are, or 1 if that is not known."""
+
     def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
         """Merge the visits' results. None if there are no chunks."""
 
@@ -57,6 +61,7 @@ class Stream:
     def __init__(self, chunks: Chunks, bind: Callable[[Any], Block | None], rows: int = 0) -> None:
         self._chunks, self._bind, self._rows = chunks, bind, rows
         self._checksum: int | None = None
+        self.pieces = chunks.pieces
 
     def reduce(self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         visit = partial(_visit, self._bind, task, not self._chunks.verified)

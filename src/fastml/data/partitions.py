@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import cloudpickle
 import dask
 import numpy as np
+from dask.base import get_scheduler
+from dask.callbacks import Callback, normalize_callback
 
 from ..errors import InputError
 from .block import Block
@@ -17,6 +19,7 @@ from .progress import progress_bar
 from .threads import merge_all
 
 T = TypeVar("T")
+_FAN_IN = 8  # summaries that one task merges: scheduling it costs more than the merges do
 
 
 class _Opaque:
@@ -34,8 +37,30 @@ def _unpickle(payload: bytes) -> _Opaque:
     return _Opaque(cloudpickle.loads(payload))
 
 
-def _call(function: _Opaque, *args: Any) -> _Opaque:
-    return _Opaque(function.value(*(a.value if isinstance(a, _Opaque) else a for a in args)))
+def _visit(visit: _Opaque, part: Any) -> _Opaque:
+    return _Opaque(visit.value(part))
+
+
+def _merge(merge: _Opaque, *summaries: _Opaque) -> _Opaque:
+    return _Opaque(merge_all((each.value for each in summaries), merge.value))
+
+
+def _compute(root: Any, leaves: Sequence[Any], advance: Callable[[int], object]) -> Any:
+    """The root's value, with a step of progress for each leaf."""
+    client = getattr(get_scheduler(), "__self__", None)
+    if not hasattr(client, "gather"):  # one of Dask's local schedulers
+        keys = {leaf.key for leaf in leaves}
+        callback = Callback(posttask=lambda key, *_: advance(key in keys))
+        return root.compute(callbacks=[normalize_callback(callback)])
+    from distributed import as_completed
+
+    result, *futures = client.compute([root, *leaves])
+    for future in as_completed(futures):
+        if future.status != "finished":
+            break
+        future.release()
+        advance(1)
+    return result.result()
 
 
 class Partitions(NamedTuple):
@@ -43,14 +68,19 @@ class Partitions(NamedTuple):
     progress: bool | None
     verified: bool = False
 
+    @property
+    def pieces(self) -> int:
+        return len(self.parts)
+
     def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
-        call = dask.delayed(_call, pure=False)
-        visitor, merger = (dask.delayed(_Opaque(f), pure=False) for f in (visit, merge))
-        root = merge_all((call(visitor, part) for part in self.parts), partial(call, merger))
-        with progress_bar(self.progress or False, len(self.parts), "partitions") as advance:
-            summary = root.compute().value
-            advance(len(self.parts))
-        return summary
+        delayed = partial(dask.delayed, pure=False)
+        visitor, merger = delayed(_Opaque(visit)), delayed(_Opaque(merge))
+        level = leaves = [delayed(_visit)(visitor, part) for part in self.parts]
+        while len(level) > 1:
+            starts = range(0, len(level), _FAN_IN)
+            level = [delayed(_merge)(merger, *level[i : i + _FAN_IN]) for i in starts]
+        with progress_bar(self.progress, len(leaves), "partitions") as advance:
+            return _compute(level[0], leaves, advance).value
 
 
 def _bind_arrays(request: Request, part: dict[Any, Any]) -> Block:

@@ -27,13 +27,13 @@ class Sequential(NamedTuple):
 
     read: Callable[[], Iterable[Any]]
     progress: bool | None
-    rows: int | None = None
     verified: bool = False
+    pieces: int = 1
 
     def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
         tree, done, number, end = Tree(merge), 0, 0, object()
         chunks = iter(self.read())
-        with ThreadPoolExecutor(1) as reader, progress_bar(self.progress, self.rows, "rows") as bar:
+        with ThreadPoolExecutor(1) as reader, progress_bar(self.progress, None, "rows") as bar:
             coming: Any = reader.submit(next, chunks, end)
             while (chunk := coming.result()) is not end:
                 coming = reader.submit(next, chunks, end)
@@ -150,7 +150,7 @@ def _open_dataset(data: Any, progress: bool | None) -> Reader:
     def select(columns: Sequence[str]) -> Sequential:
         stamps = _stamps(data)
         _check_schemas(data, columns)
-        return Sequential(partial(_scan_dataset, data, columns, stamps), progress, None, True)
+        return Sequential(partial(_scan_dataset, data, columns, stamps), progress, True)
 
     return Reader(data.schema.empty_table(), select)
 

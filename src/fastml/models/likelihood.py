@@ -96,7 +96,7 @@ def solve_likelihood(design: Design, spec: Spec, job: Job) -> Solution:
         )
     elif sample and active[0]:
         start = solver.sample_start(sample, family, space, start, tally[:, MASS])
-    found = solver.find_maximum(source, family, space, start, tally, status, active, limits)
+    found = solver.find_maximum(source, family, space, start, tally, status, active, limits, sample)
 
     information = information_of(found.values, start.shape[1])
     point = point_at(family.kernel, space, found.theta, active)

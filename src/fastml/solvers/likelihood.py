@@ -1,10 +1,12 @@
 """The maximum of a family's likelihood, or the reason why there is none."""
 
+from functools import partial
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.cholesky import invert
 from .._kernels.likelihood import derivatives
 from .._kernels.search import Search
 from .._kernels.status import Status
@@ -14,7 +16,7 @@ from ..errors import InputError
 from ..families.records import Family
 from .existence import diagnose
 from .factor import BOUNDED, MASS, Factor
-from .newton import FIRMNESS, Objective, information_of, maximize
+from .newton import FIRMNESS, FRACTION, LENGTH, Objective, information_of, maximize
 from .space import CONDITION, RESIDUAL, SIZE, Space, point_at
 
 # Below this, relative information may mean that the maximum is at infinity or is not unique.
@@ -110,6 +112,25 @@ def sample_start(
     return search.theta if search.status[0] == Status.OK else start
 
 
+def _bend_step(sample: Objective, used: Flags, search: Search) -> None:
+    """Add the third-order term, as a sample shows it, to a full Newton step (Chebyshev's method).
+
+    That costs two passes over the sample and usually saves one over all the rows.
+    """
+    state, m = search.state[0], used.shape[1]
+    # A shorter step needs no help, and a longer one is beyond the reach of the expansion.
+    if state[FRACTION] != 1 or not 3e-5 < state[LENGTH] < 0.5:
+        return
+    here, there = sample(search.theta, search.active), sample(search.trial, search.active)
+    part, whole = information_of(here, m), information_of(search.values, m)
+    with np.errstate(all="ignore"):
+        excess = (there - here)[0, 1 : 1 + m] + np.einsum("ij,j->i", part[0], search.step[0])
+        excess *= np.trace(whole[0]) / np.trace(part[0])
+        bend = np.einsum("ij,j->i", invert(whole, used)[0][0], excess)
+    if np.abs(bend).max() < 0.2 * state[LENGTH]:
+        search.trial[0] += bend
+
+
 def better_start(objective: Objective, given: Floats, default: Floats, active: Flags) -> Floats:
     """The user's start, unless the likelihood there has overflowed or nearly so."""
     ours, theirs = objective(default, active)[:, 0], objective(given, active)
@@ -143,13 +164,15 @@ def find_maximum(
     status: Array,
     active: Flags,
     limits: Limits,
+    sample: Block | None,
 ) -> Maximum:
     """Updates ``status`` and ``active`` with the problems that fail."""
     objective = objective_of(source, family, space)
     if family.checked:
         check_derivatives(objective, start, space.used, active)
     search = _new_search(start, space, tally[:, MASS].copy(), active, limits)
-    trace = maximize(objective, search)
+    steer = sample and partial(_bend_step, objective_of(sample, family, space), space.used)
+    trace = maximize(objective, search, steer)
     if (
         not search.status.any()
         and search.state[:, FIRMNESS].min(initial=1, where=active) > _SUSPECT

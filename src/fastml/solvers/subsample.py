@@ -29,10 +29,10 @@ def _thin(sample: Sample, step: int) -> Sample:
     return sample._replace(values=sample.values[:, :: step // sample.step], step=step)
 
 
-def _take(block: Block) -> Sample:
+def _take(block: Block, most: int) -> Sample:
     names = tuple(name for name in FIELD_NAMES if name in block.fields)
     step = _THINNING
-    while block.length * (block.rows.width + len(names)) > step * _MOST_VALUES:
+    while block.length * (block.rows.width + len(names)) > step * most:
         step *= 2
     order = np.arange(0, block.length, step)
 
@@ -59,8 +59,8 @@ def _with_mask(sample: Sample) -> Sample:
     return Sample(np.pad(sample.values, ((0, 1), (0, 0))), sample.step, (*sample.names, "absent"))
 
 
-def _visit(kernel: Kernel, block: Block) -> tuple[Factor, Sample]:
-    return factor_block(kernel, block), _take(block)
+def _visit(kernel: Kernel, most: int, block: Block) -> tuple[Factor, Sample]:
+    return factor_block(kernel, block), _take(block, most)
 
 
 def _merge(first: tuple[Factor, Sample], second: tuple[Factor, Sample]) -> tuple[Factor, Sample]:
@@ -76,7 +76,8 @@ def factor_and_sample(source: Source, kernel: Kernel) -> tuple[Factor, Block | N
     if type(source) is Block:
         large = source.problems == 1 and _enough(source.length, source.rows.width)
         return factorize(source, kernel), replace(source, skip=_THINNING - 1) if large else None
-    factor, (values, _, names) = source.reduce(partial(_visit, kernel), _merge)
+    visit = partial(_visit, kernel, max(_MOST_VALUES // source.pieces, 1))
+    factor, (values, _, names) = source.reduce(visit, _merge)
     if not _enough(factor.tally[0, LIVE], factor.basis.shape[2]):
         return factor, None
     k = len(values) - len(names)
