@@ -3,15 +3,18 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
 
 from .memory cimport ints, longs, zeros
+
+cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
 
 
 cdef inline uint64_t find(const int64_t* keys, const int32_t* table, int bits,
                           int64_t key) noexcept nogil:
     """The slot of an open-addressing table that holds the key's code + 1, or an empty one."""
     cdef uint64_t word = <uint64_t>key
-    cdef uint64_t slot = ((word ^ word >> 32) * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+    cdef uint64_t slot = ((word ^ word >> 32) * MIXER) >> (64 - bits)
     while table[slot] and keys[table[slot] - 1] != key:
         slot = (slot + 1) & ((1ULL << bits) - 1)
     return slot
@@ -71,6 +74,52 @@ def encode(ids):
             for i in range(n):
                 out[i] = table[out[i]]
     return codes, uniques
+
+
+def encode_objects(list values):
+    """Codes for any hashable values, and the value of each code."""
+    cdef dict numbers = {}
+    cdef Py_ssize_t i
+    codes = np.empty(len(values), np.int32)
+    cdef int32_t* out = ints(codes)
+    for i in range(len(values)):
+        number = numbers.get(values[i])
+        out[i] = numbers.setdefault(values[i], len(numbers)) if number is None else number
+    return codes, np.fromiter(numbers, object, len(numbers))
+
+
+def hash_rows(const unsigned char[:, ::1] text):
+    """A 64-bit hash of each row of bytes."""
+    cdef Py_ssize_t n = text.shape[0], size = text.shape[1], i, j
+    cdef uint64_t total, word
+    hashes = np.empty(n, np.int64)
+    cdef int64_t* out = longs(hashes)
+    with nogil:
+        for i in range(n):
+            total = 0
+            for j in range(size // 4):
+                word = 0
+                memcpy(&word, &text[i, 4 * j], 4)
+                total = (total ^ total >> 32 ^ word) * MIXER
+            for j in range(size - size % 4, size):
+                total = (total ^ total >> 32 ^ text[i, j]) * MIXER
+            out[i] = <int64_t>total
+    return hashes
+
+
+def representatives(const unsigned char[:, ::1] text, codes, Py_ssize_t count):
+    """The first row with each code, or None if two rows of one code differ."""
+    cdef const int32_t* code = ints(codes)
+    cdef Py_ssize_t i
+    cdef int differs = 0
+    rows = np.full(count, -1, np.int64)
+    cdef int64_t* first = longs(rows)
+    with nogil:
+        for i in range(text.shape[0]):
+            if first[code[i]] < 0:
+                first[code[i]] = i
+            differs |= memcmp(&text[i, 0], &text[first[code[i]], 0], text.shape[1])
+    return None if differs else rows
 
 
 def sort_by(codes, Py_ssize_t groups):

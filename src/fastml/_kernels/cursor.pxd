@@ -67,7 +67,7 @@ cdef class Cursor:
     cdef void exclude(self, int i, int reason, int column) noexcept nogil
     cdef void pad(self) noexcept nogil
     cdef void look_ahead(self) noexcept nogil
-    cdef void aim(self, const Operand* operand) noexcept nogil
+    cdef void aim(self, const Operand* operand, Py_ssize_t problem, Py_ssize_t row) noexcept nogil
     cdef const int32_t* read_codes(self, const Operand* operand, int first) noexcept nogil
     cdef void respond(self, const double* values) noexcept nogil
 

@@ -9,7 +9,7 @@ from libc.stdlib cimport labs
 from .isa cimport FM_F64, LD, TILE, fm_values, padded, simd
 from .memory cimport clear, copy, doubles, scratch
 from .rows cimport (ABSENT, CENSOR_AT, FREQ, LEFT, OFFSET, RIGHT, UPPER, WEIGHTS, load_operand,
-                    load_regressors)
+                    load_regressors, piece_of)
 
 cdef double[LD] ones
 ones = [1.0 for _ in range(LD)]
@@ -210,28 +210,34 @@ cdef class Cursor:
                     t.field[f][i] = t.field[f][i] if t.weight[i] != 0 else x
 
     cdef void look_ahead(self) noexcept nogil:
+        """List the runs of the next tile, which after a problem's last is the next one's first."""
+        cdef Py_ssize_t problem = self.tile.window.problem, row = self.base + self.position
         cdef int o
         self.ahead.count = 0
-        if self.tile.window.index or self.position >= self.stop:
+        if self.position >= self.stop:
+            problem += 1
+            row = row if self.rows.bounds else 0
+        if self.tile.window.index or problem == self.rows.problems:
             return
         for o in range(ABSENT):
-            self.aim(self.rows.field + o)
+            self.aim(self.rows.field + o, problem, row)
         for o in reversed(range(self.rows.operand_count)):
-            self.aim(self.rows.operands + o)
+            self.aim(self.rows.operands + o, problem, row)
 
-    cdef void aim(self, const Operand* operand) noexcept nogil:
-        """Add the operand's part of the next tile to the runs to prefetch, last one first."""
+    cdef void aim(self, const Operand* operand, Py_ssize_t problem, Py_ssize_t row) noexcept nogil:
+        """Add the operand's part of that tile to the runs to prefetch, last one first."""
         cdef Py_ssize_t stride = operand.values.stride, spacing = operand.column_stride
-        cdef int runs = 1 if operand.levels else operand.width, c
-        cdef const char* first = operand.values.data
-        if not runs or operand.pieces or stride <= 0 or stride > 16 * runs:
+        cdef int runs = 1 if operand.levels else operand.width, c, piece
+        cdef const char* first = operand.values.data + problem * operand.problem_stride
+        if not runs or stride <= 0 or stride > 16 * runs:
             return
         if stride > 8 and labs(spacing) < stride:
-            runs, spacing = (stride + 7) // 8, 8 * TILE
-        first += (self.tile.window.problem * operand.problem_stride
-                  + (self.base + self.position) * stride)
+            runs, spacing = (stride + 7) // 8, 8 * self.tile.span
+        if operand.pieces:
+            piece = piece_of(operand, row)
+            first, row = <const char*>operand.piece_address[piece], row - operand.piece_start[piece]
         for c in reversed(range(runs)):
-            self.ahead.run[self.ahead.count] = first + c * spacing
+            self.ahead.run[self.ahead.count] = first + row * stride + c * spacing
             self.ahead.count += 1
 
     cdef const int32_t* read_codes(self, const Operand* operand, int first) noexcept nogil:

@@ -59,6 +59,7 @@ cdef struct Window:
     const int64_t* index
     int n
 
+cdef int piece_of(const Operand* operand, int64_t row) noexcept nogil
 cdef void load_operand(double* out, const Operand* operand, int column, Window window,
                        double scale, double shift) noexcept nogil
 cdef void load_regressors(double* tile, Rows rows, Window window, const double* scale,

@@ -5,11 +5,13 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
-from .isa cimport FM_BOOL, FM_F16, FM_F32, FM_F64, FM_I8, FM_LONG_DOUBLE, FM_U8, LD, TILE, simd
+from .isa cimport (FM_BOOL, FM_F16, FM_F32, FM_F64, FM_I8, FM_LONG_DOUBLE, FM_U8, LD, TILE, simd,
+                   tiles)
 from .memory cimport doubles, ints, longs, scratch
 
 FIELD_NAMES = tuple(field.name.lower() for field in Field)
 cdef dict FIELD_NUMBERS = {name: number for number, name in enumerate(FIELD_NAMES)}
+cdef double[TILE] ZEROS
 
 
 cdef int type_of(cnp.ndarray array) except -1:
@@ -111,25 +113,35 @@ cdef inline fm_values locate(const Operand* operand, int column, Window window) 
     return values
 
 
+cdef int piece_of(const Operand* operand, int64_t row) noexcept nogil:
+    cdef int low = 0, count = operand.pieces, half
+    while count > 1:
+        half = count // 2
+        low += half * (operand.piece_start[low + half] <= row)
+        count -= half
+    return low
+
+
 cdef void load_pieces(double* out, const Operand* operand, Window window, double scale,
                       double shift) noexcept nogil:
     cdef fm_values values = operand.values
-    cdef int done = 0, low, high, middle, count
+    cdef int64_t[TILE] offsets
+    cdef int done = 0, piece, count
     cdef int64_t row
     while done < window.n:
         row = window.index[done] if window.index else window.first + done
-        low, high = 0, operand.pieces
-        while high - low > 1:
-            middle = (low + high) // 2
-            if operand.piece_start[middle] <= row:
-                low = middle
-            else:
-                high = middle
-        count = 1 if window.index else min(window.n - done, operand.piece_start[high] - row)
-        values.data = (<const char*>operand.piece_address[low]
-                       + (row - operand.piece_start[low]) * values.stride)
-        simd.load(out + done, values, count, scale, shift)
+        piece = piece_of(operand, row)
+        row = (row - operand.piece_start[piece]) * values.stride + operand.piece_address[piece]
+        if window.index:
+            offsets[done], count = row - operand.piece_address[0], 1
+        else:
+            count = min(window.n - done, operand.piece_start[piece + 1] - window.first - done)
+            values.data = <const char*>row
+            simd.load(out + done, values, count, scale, shift)
         done += count
+    if window.index:  # all at once, so that the waits for memory overlap
+        values.stride, values.index = 1, offsets
+        simd.load(out, values, window.n, scale, shift)
 
 
 cdef void load_operand(double* out, const Operand* operand, int column, Window window,
@@ -146,33 +158,48 @@ cdef inline void rescale(double* out, const double* values, int n, double scale,
     simd.load(out, fm_values(<const char*>values, 8, NULL, FM_F64, 0), n, scale, shift)
 
 
-cdef void load_dummies(double* out, const Operand* operand, Window window, const double* scale,
-                       const double* shift) noexcept nogil:
-    cdef double[TILE] code
-    cdef int i, c, slot
-    load_operand(code, operand, 0, window, 1, 0)
-    for c in range(operand.width):
-        rescale(out + c * LD, code, window.n, 0, shift[c])
-    for i in range(window.n):
-        if not 0 <= code[i] < operand.levels:
-            out[i] = NAN
-            continue
-        slot = operand.slots[<int>code[i]]
-        if slot >= 0:
-            out[slot * LD + i] = scale[slot] - shift[slot]
-
-
-cdef void expand_column(double* out, const Operand* operand, int column,
-                        Window window) noexcept nogil:
+cdef void load_levels(double* out, const Operand* operand, Window window) noexcept nogil:
+    """A factor's column that is one, or else its level, in each row. NaN where it is missing."""
     cdef int i
-    load_operand(out, operand, 0 if operand.levels else column, window, 1, 0)
-    for i in range(window.n if operand.levels else 0):
+    load_operand(out, operand, 0, window, 1, 0)
+    for i in range(window.n):
         if not 0 <= out[i] < operand.levels:
             out[i] = NAN
         elif operand.slots:
-            out[i] = operand.slots[<int>out[i]] == column
-        else:
-            out[i] = operand.contrasts[<Py_ssize_t>out[i] * operand.width + column]
+            out[i] = operand.slots[<int>out[i]]
+
+
+cdef void load_dummies(double* out, const Operand* operand, Window window, const double* scale,
+                       const double* shift) noexcept nogil:
+    cdef double[TILE] slots
+    cdef int i, c
+    load_levels(slots, operand, window)
+    for c in range(operand.width):
+        rescale(out + c * LD, ZEROS, window.n, 0, shift[c])
+    for i in range(window.n):
+        if slots[i] >= 0:
+            c = <int>slots[i]
+            out[c * LD + i] = scale[c] - shift[c]
+        elif slots[i] != slots[i]:
+            out[i] = NAN
+
+
+cdef void expand_column(double* out, double* levels, const Operand* operand, int column,
+                        Window window) noexcept nogil:
+    """Columns come last one first, and that one leaves a factor's ``levels`` for the others."""
+    cdef int i
+    if not operand.levels:
+        load_operand(out, operand, column, window, 1, 0)
+        return
+    if column == operand.width - 1:
+        load_levels(levels, operand, window)
+    if operand.slots:
+        for i in range(window.n):
+            out[i] = (1.0 if levels[i] == column else 0.0) + 0 * levels[i]
+        return
+    for i in range(window.n):
+        out[i] = (operand.contrasts[<Py_ssize_t>levels[i] * operand.width + column]
+                  if levels[i] >= 0 else NAN)
 
 
 cdef void multiply(double* out, const double* a, const double* b, int n,
@@ -192,7 +219,7 @@ cdef void multiply(double* out, const double* a, const double* b, int n,
 cdef void load_regressors(double* tile, Rows rows, Window window, const double* scale,
                           const double* shift, bint careful) noexcept nogil:
     """Every regressor, from the tile's column 1 on."""
-    cdef double[TILE] values
+    cdef double[TILE] values, levels
     cdef const Operand* operand = rows.operands
     cdef const Operand* end = operand + rows.operand_count
     cdef int first = 1, width, c, j
@@ -200,12 +227,12 @@ cdef void load_regressors(double* tile, Rows rows, Window window, const double* 
     while operand < end:
         out, width = tile + first * LD, operand.width
         if operand.contrasts or operand + 1 < end and operand[1].multiplies:
-            for c in range(width):
-                expand_column(out + c * LD, operand, c, window)
+            for c in reversed(range(width)):
+                expand_column(out + c * LD, levels, operand, c, window)
             while operand + 1 < end and operand[1].multiplies:
                 operand += 1
                 for c in reversed(range(operand.width)):
-                    expand_column(values, operand, c, window)
+                    expand_column(values, levels, operand, c, window)
                     for j in range(width):
                         multiply(out + (c * width + j) * LD, out + j * LD, values, window.n,
                                  careful)
@@ -222,3 +249,17 @@ cdef void load_regressors(double* tile, Rows rows, Window window, const double* 
                 load_operand(out + c * LD, operand, c, window, scale[first + c], shift[first + c])
         first += width
         operand += 1
+
+
+def gather(column, order):
+    """Some rows of an array or of a column's pieces, as doubles."""
+    cdef Py_ssize_t n = len(order), tile
+    cdef Rows rows = Rows([[column]], {}, n, order=order)
+    result = np.empty(n)
+    cdef double* out = doubles(result)
+    with nogil:
+        for tile in range(tiles(n)):
+            tile *= TILE
+            load_operand(out + tile, rows.operands, 0,
+                         Window(0, 0, rows.order + tile, min(TILE, n - tile)), 1, 0)
+    return result

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 
 from .._kernels.factor import merge_faults
-from .._kernels.rows import Rows
+from .._kernels.rows import Rows, gather
 from .._kernels.rowwise import project
 from .._types import Array, Flags, Floats
 from ..errors import InputError
@@ -132,6 +132,28 @@ class Block:
             clusters=[each._replace(codes=part(each.codes, 2)) for each in self.clusters],
             problems=last - first,
         )
+
+    def gathered(self) -> tuple["Block", Array]:
+        """Grouped problems with their rows copied side by side, and those rows' own numbers."""
+        assert self.order is not None and self.bounds is not None
+        rows = self.order[self.bounds[0] : self.bounds[-1]]
+
+        def take(values: Any) -> Any:
+            if isinstance(values, tuple):
+                return take(values[0]), values[1]
+            if isinstance(values, list) or values.ndim == 1:
+                return gather(values, rows)
+            return values[rows] if values.ndim else values
+
+        block = replace(
+            self,
+            terms=[[take(operand) for operand in term] for term in self.terms],
+            fields={name: take(values) for name, values in self.fields.items()},
+            clusters=[each._replace(codes=each.codes[rows]) for each in self.clusters],
+            order=None,
+            bounds=self.bounds - self.bounds[0],
+        )
+        return block, rows
 
     @property
     def shares_regressors(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.codes import encode
+from .._kernels.codes import encode, encode_objects, hash_rows, representatives
 from .._types import Array
 from ..errors import InputError
 
@@ -38,11 +38,13 @@ def is_missing(value: object) -> bool:
         return True
 
 
-def _encode_objects(values: Array) -> tuple[Array, Array]:
-    numbers: dict[object, int] = {}
-    flat = values.ravel().tolist()
-    codes = np.fromiter((numbers.setdefault(v, len(numbers)) for v in flat), np.int32, len(flat))
-    return codes.reshape(values.shape), np.fromiter(numbers, object, len(numbers))
+def _encode_text(values: Array) -> Codes | None:
+    """Fixed-width text by its hashes, with no Python object per row. None if two collide."""
+    flat = np.ascontiguousarray(values).ravel()
+    text = flat.view(np.uint8).reshape(len(flat), -1)
+    codes, hashes = encode(hash_rows(text))
+    rows = representatives(text, codes, len(hashes))
+    return None if rows is None else Codes(codes.reshape(values.shape), flat[rows].astype(object))
 
 
 def without(labels: Codes, absent: Array) -> Codes:
@@ -65,9 +67,12 @@ def encode_array(values: Array, absent: Array | None = None) -> Codes:
         native = values.dtype.newbyteorder("=")
         codes, keys = encode(np.require(values, native, ("C", "A")).view(np.int64))
         labels = without(Codes(codes, keys.view(native)), np.isnat(keys.view(native)))
+    elif kind in "US" and values.nbytes and (found := _encode_text(values)):
+        labels = found
     else:
-        codes, keys = _encode_objects(values)
-        labels = without(Codes(codes, keys), np.array([is_missing(key) for key in keys], bool))
+        codes, keys = encode_objects(values.ravel().tolist())
+        missing = np.fromiter(map(is_missing, keys), bool, len(keys))
+        labels = without(Codes(codes.reshape(values.shape), keys), missing)
     if absent is not None:
         labels.codes[absent] = -1
     return labels

@@ -34,6 +34,18 @@ def _chunks(block: Block) -> list[int]:
     return [0, *(np.flatnonzero(np.diff(work[:-1])) + 1).tolist(), block.problems]
 
 
+def _solve_chunk(job: Job, design: Design, spec: Spec, block: Block) -> Solution:
+    """Scattered rows are copied if they are few, so that only one pass waits for memory."""
+    if block.order is None or np.ptp(block.bounds) * block.rows.width > 4 * CHUNK_VALUES:
+        return job.model.solve(design._replace(source=block), spec, job)
+    block, rows = block.gathered()
+    solution = job.model.solve(design._replace(source=block), spec, job)
+    for fault in solution.fault, solution.pinned_rows:
+        if fault is not None:
+            fault[:, 3:] = rows[fault[:, 3:]]
+    return solution
+
+
 def _solve_all(
     job: Job, design: Design, spec: Spec, block: Block, keys: Array | None = None
 ) -> Batch:
@@ -53,7 +65,7 @@ def _solve_all(
             own = job
             if np.ndim(start) == 2:
                 own = job._replace(options={**job.options, "start": start[first:last]})
-            solution = job.model.solve(design._replace(source=block.select(first, last)), spec, own)
+            solution = _solve_chunk(own, design, spec, block.select(first, last))
             advance(last - first)
             return [solution]
 
