@@ -5,7 +5,7 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from .memory cimport ints, longs, zeros
+from .memory cimport ints, longs, prefetch, zeros
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
 
@@ -138,6 +138,7 @@ def sort_by(codes, Py_ssize_t groups):
     cdef int64_t* out = longs(order)
     with nogil:
         for row in range(n):
+            prefetch(out + start[code[min(row + 16, n - 1)] + 1])
             if code[row] >= 0:
                 out[start[code[row] + 1]] = row
                 start[code[row] + 1] += 1

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .cursor cimport Cursor, Tile
 from .isa cimport fm_panel, padded, simd
-from .memory cimport copy, doubles, flags, ints, longs, zeros
+from .memory cimport copy, doubles, flags, ints, longs, prefetch, zeros
 from .rows cimport RESPONSE, Rows
 
 
@@ -78,6 +78,9 @@ def movers(main, others, weights, Py_ssize_t levels):
         for i in range(n):
             if weight[i] == 0 or not moves[code[i]]:
                 continue
+            at = position[code[min(i + 16, n - 1)]]
+            prefetch(mass + at)
+            prefetch(out + at * factors)
             at = position[code[i]]
             position[code[i]] += 1
             mass[at] = weight[i]

@@ -3,6 +3,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 cdef void* data_of(cnp.ndarray array, int number) except NULL
 cdef double* doubles(cnp.ndarray array) except NULL
 cdef int64_t* longs(cnp.ndarray array) except NULL

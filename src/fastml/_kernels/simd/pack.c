@@ -34,8 +34,15 @@ INLINE const char *row_address(fm_values from, int i) {
     return from.data + from.stride * (from.index ? from.index[i] : i);
 }
 
+/* Scattered rows come twice as fast if all are asked for before the first is needed. */
+INLINE void ask_for_rows(fm_values from, int n, int bytes) {
+    for (int i = 0; from.index && i < n; i++)
+        for (int at = 0; at < bytes; at += 64) __builtin_prefetch(row_address(from, i) + at, 0, 2);
+}
+
 INLINE void convert(double *out, fm_values from, int n, double scale, double shift, int type,
                     int size) {
+    ask_for_rows(from, n, size);
     if (from.index)
         for (int i = 0; i < n; i++) out[i] = read_value(row_address(from, i), type) * scale - shift;
     else if (from.stride == size)
@@ -76,6 +83,7 @@ INLINE void transpose_in(double *out, const char *const *row, int offset, int co
 INLINE void transpose_rows(double *tile, fm_values from, int width, int n, const double *scale,
                            const double *shift, int single) {
     int size = single ? 4 : 8;
+    ask_for_rows(from, n, width * size);
     for (int i = 0; i < n; i += VL) {
         const char *row[VL];
         if (i + VL <= n && !from.index) {
