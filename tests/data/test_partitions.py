@@ -52,11 +52,22 @@ def test_any_partitions_equal_memory(client, seed, model, cuts, kind):
     same_fit(arrays, estimator(y, X, vcov=vcov(ids), **options))
 
 
+def test_many_partitions_with_a_sample_start(client, rng, capsys):
+    X = design(rng, 70_000)
+    y = outcome(rng, "poisson", X)[1]
+    with client.as_current():
+        got = fm.poisson(da.from_array(y, 3500), da.from_array(X, (3500, -1)), progress=True)
+        with pytest.raises(fm.InputError, match="negative in row 69999"):
+            fm.poisson(da.from_array(np.r_[y[1:], -1], 3500), X)
+    same_fit(got, fm.poisson(y, X))
+    assert "20.0/20.0" in capsys.readouterr().err
+
+
 def test_without_a_cluster(wages, capsys):
     frame = dd.from_pandas(wages, 4)
     formula = "lwage ~ educ + C(numdep)"
     same_fit(fm.ols(formula, frame, vcov="HC3", progress=True), fm.ols(formula, wages, vcov="HC3"))
-    assert "partitions" in capsys.readouterr().err
+    assert "4.00/4.00" in capsys.readouterr().err
     with pytest.raises(fm.InputError, match="center"):
         fm.ols("lwage ~ center(educ)", frame)
 

@@ -58,6 +58,8 @@ def test_frequencies_repeat_rows(rng, data, vcov):
     [
         lambda ids: np.char.add("firm ", ids.astype(str)),
         lambda ids: [f"é{i}" for i in ids],
+        lambda ids: np.array([f"é{i}" for i in ids]),
+        lambda ids: np.repeat(ids.astype("S7"), 2)[::2],
         lambda ids: -ids,
         lambda ids: np.frombuffer(b"-" + ids.tobytes(), ids.dtype, offset=1),
         lambda ids: 2**62 + ids,
@@ -69,6 +71,12 @@ def test_frequencies_repeat_rows(rng, data, vcov):
 )
 def test_cluster_ids_of_any_kind(data, recode):
     same_fit(fm.ols(*data, vcov=fm.Cluster(recode(IDS[0]))), fm.ols(*data, vcov=fm.Cluster(IDS[0])))
+
+
+def test_text_ids_whose_hashes_collide(data, monkeypatch):
+    monkeypatch.setattr("fastml.data.ids.hash_rows", lambda text: np.zeros(len(text), np.int64))
+    text, numbers = fm.Cluster(IDS[0].astype(str)), fm.Cluster(IDS[0])
+    same_fit(fm.ols(*data, vcov=text), fm.ols(*data, vcov=numbers))
 
 
 def test_nearly_as_many_clusters_as_rows(rng):

@@ -1,7 +1,9 @@
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -113,6 +115,25 @@ def test_many_shuffled_groups_by_two_keys(rng, library):
     want = pd.DataFrame(columns).groupby(["a", "b"]).y.agg(["mean", "sem"])
     assert batch.keys.tolist() == want.index.tolist()
     close(np.c_[batch.params, batch.se], want)
+
+
+def test_shuffled_groups_of_columns_in_pieces(rng):
+    n = 3000
+    data = pd.DataFrame(
+        {
+            "y": rng.normal(size=n),
+            "x": rng.integers(99, size=n, dtype=np.int32),
+            "f": rng.choice(["a", "b", "c"], n),
+            "key": rng.integers(4, size=n),
+        }
+    )
+    data.loc[2345, ["y", "key"]] = np.inf, 2
+    table = pa.concat_tables(pa.table(data[a:b]) for a, b in pairwise([0, 5, 700, 701, n]))
+    batch = fm.fit_by(fm.ols, "y ~ x * f", table, by="key", vcov="HC3")
+    for key in 0, 1, 3:
+        same_fit(batch[key], fm.ols("y ~ x * f", data[data.key == key], vcov="HC3"))
+    with pytest.raises(fm.InputError, match="row 2345"):
+        batch[2]
 
 
 def test_refusals(rng, wages):

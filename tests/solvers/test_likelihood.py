@@ -137,6 +137,16 @@ def test_a_subsample_start_does_not_mislead(rng, model):
     same_fit(fit, estimator(y, X, start=0 * fit.params, **options), 1e-7)
 
 
+@pytest.mark.once
+def test_a_sample_makes_the_first_step_better_than_newtons(rng):
+    X = design(rng, 400_000, 10)
+    y = outcome(rng, "poisson", X)[1]
+    fit = fm.poisson(y, X)
+    close(fit.params, sm.Poisson(y, X).fit(disp=0, tol=1e-12).params)
+    first, second = (point.step for point in fit.trace[:2])
+    assert second < 0.05 * first**2
+
+
 @pytest.mark.parametrize("dist", DISTS[1:])
 def test_one_observation_time_leaves_the_shape_open(rng, dist):
     X = design(rng, 200)

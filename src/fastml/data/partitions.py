@@ -47,7 +47,7 @@ def _merge(merge: _Opaque, *summaries: _Opaque) -> _Opaque:
 
 def _compute(root: Any, leaves: Sequence[Any], advance: Callable[[int], object]) -> Any:
     """The root's value, with a step of progress for each leaf."""
-    client = getattr(get_scheduler(), "__self__", None)
+    client: Any = getattr(get_scheduler(), "__self__", None)
     if not hasattr(client, "gather"):  # one of Dask's local schedulers
         keys = {leaf.key for leaf in leaves}
         callback = Callback(posttask=lambda key, *_: advance(key in keys))

@@ -39,7 +39,7 @@ class Family:
 
 
 def identity_mean(index: Floats, extra: float) -> Smooth:
-    return index, np.ones_like(index), 0.0
+    return index, np.broadcast_to(1.0, np.shape(index)), 0.0
 
 
 def _exp_mean(index: Floats, extra: float) -> Smooth:
@@ -51,7 +51,8 @@ def _exp_mean(index: Floats, extra: float) -> Smooth:
 def _probability(law: str, index: Floats, extra: float) -> Smooth:
     value, slope, _ = log_curve(law, "lower", index)
     probability = np.exp(value)
-    return probability, probability * slope, 0.0
+    slope *= probability
+    return probability, slope, 0.0
 
 
 def log_moment(law: str, order: int, extra: float) -> tuple[float, float]:

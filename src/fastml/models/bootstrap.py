@@ -24,7 +24,7 @@ from .simulation import streams_of
 
 def _multiplicities(generator: np.random.Generator, draws: int, counts: Floats) -> Array:
     """How often each unit comes up in each draw, where it stands for ``counts`` equal ones."""
-    units = np.flatnonzero(counts)
+    units = np.flatnonzero(counts > 0)
     if counts.max() > 1:
         result = np.zeros((draws, len(counts)))
         result[:, units] = generator.multinomial(

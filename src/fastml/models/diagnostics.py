@@ -1,6 +1,7 @@
 """Tests of a linear fit's assumptions, each by an auxiliary regression or a sum over residuals."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,8 @@ class _Rows(NamedTuple):
 
     def pieces(self, basis: Floats, size: int, overlap: int = 0) -> Iterator[tuple[slice, Floats]]:
         """The live rows' shifted regressors, a few at a time, with a row per column."""
-        rows = Block(self.block.terms, {}, len(self.live), order=self.live).rows
+        order = self.live if len(self.live) < self.block.length else None
+        rows = Block(self.block.terms, {}, len(self.live), order=order).rows
         for first in range(0, len(self.live) - overlap, size):
             last = min(first + size + overlap, len(self.live))
             yield slice(first, last), expand(rows, first, last, basis)
@@ -68,15 +70,17 @@ def _rows(
         raise InputError(f"{name} cannot take freq: repeated rows have no place in time.")
     block, residuals = fit._residuals(data, given, ["weights", "freq"])
     live = np.flatnonzero(~np.isnan(residuals))
-    counts = np.broadcast_to(column(block, "freq", 1.0), block.length)[live]
-    root = np.sqrt(np.broadcast_to(column(block, "weights", 1.0), block.length)[live])
+    kept = live if len(live) < block.length else slice(None)  # which copies nothing
+    counts = np.broadcast_to(column(block, "freq", 1.0), block.length)[kept]
+    with np.errstate(invalid="ignore"):  # a row that is dropped may have any weight
+        root = np.broadcast_to(np.sqrt(column(block, "weights", 1.0)), block.length)[kept]
     if not fit.sigma2 > 0:
         raise InputError(f"{name} needs residuals, and the fit is exact.")
-    scaled = residuals[live] * root / np.sqrt(fit.sigma2_mle)
+    scaled = residuals[kept] * root / np.sqrt(fit.sigma2_mle)
     if counts.sum() != fit.nobs or abs(np.average(scaled**2, weights=counts) - 1) > 1e-4:
         raise InputError(f"{name} needs the {fit.nobs:,} rows that were fitted, and these differ.")
     fitted = column(block, "response") - residuals - column(block, "offset", 0.0)
-    return _Rows(block, live, scaled, fitted[live], root, counts)
+    return _Rows(block, live, scaled, fitted[kept], root, counts)
 
 
 def _variance_test(name: str, factor: Factor, nobs: int) -> Test:
@@ -168,7 +172,7 @@ def reset(fit: LinearFit, *data: Any, power: int = 3, **rows: Any) -> Test:
     constant = fit._solution.space.measures[0, CONSTANT]
     x = found.fitted - constant * found.fitted.mean()
     x /= np.abs(x).max() or 1
-    share, count = _added(fit, found, list(np.cumprod([x] * power, 0)[1:]))
+    share, count = _added(fit, found, list(accumulate([x] * power, np.multiply))[1:])
     return wald_test(
         "RESET", share / (1 - share) * (fit.df_resid - count), count, fit.df_resid - count
     )
@@ -206,7 +210,7 @@ def durbin_watson(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     n, df, whitener = fit.nobs, fit.df_resid, space.whitener[0, :-1, :-1]
     # With orthonormal columns U and differences D, the moments need U'D'DU and |D'DU|^2.
     first, second, last = np.zeros_like(whitener), 0.0, np.zeros((len(whitener), 1))
-    for part, x in found.pieces(space.basis, 2**13, 1):
+    for part, x in found.pieces(space.basis, 2**11, 1):
         steps = np.diff((whitener[1:].T @ x + whitener[:1].T) * found.root[part])
         first += steps @ steps.T
         second, last = second + (np.diff(steps, prepend=last) ** 2).sum(), steps[:, -1:]

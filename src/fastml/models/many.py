@@ -36,7 +36,8 @@ def _chunks(block: Block) -> list[int]:
 
 def _solve_chunk(job: Job, design: Design, spec: Spec, block: Block) -> Solution:
     """Scattered rows are copied if they are few, so that only one pass waits for memory."""
-    if block.order is None or np.ptp(block.bounds) * block.rows.width > 4 * CHUNK_VALUES:
+    bounds: Any = block.bounds
+    if block.order is None or (bounds[-1] - bounds[0]) * block.rows.width > 4 * CHUNK_VALUES:
         return job.model.solve(design._replace(source=block), spec, job)
     block, rows = block.gathered()
     solution = job.model.solve(design._replace(source=block), spec, job)

@@ -26,6 +26,8 @@ class Index(NamedTuple):
     def se(self, slope: Any = 1.0, extra_slope: Any = 0.0) -> Floats:
         """Of a function with these derivatives in the index and in the extra parameter."""
         with np.errstate(invalid="ignore", over="ignore"):
+            if not np.any(extra_slope):
+                return np.abs(slope) * np.sqrt(self.variance)
             mixed = 2 * slope * self.cross + extra_slope * self.extra
             return np.sqrt(slope**2 * self.variance + extra_slope * mixed)
 

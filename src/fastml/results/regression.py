@@ -65,7 +65,8 @@ class RegressionFit(Fit):
             return value
         with np.errstate(invalid="ignore", divide="ignore"):
             # The interval is made on the scale of the index, so it respects the mean's range.
-            se = index.se(1.0, np.where(extra_slope == 0, 0, extra_slope / slope))
+            shift = np.where(extra_slope == 0, 0, extra_slope / slope) if np.any(extra_slope) else 0
+            se = index.se(1.0, shift)
         se = self._with_noise(se, block) if interval == "prediction" else se
         margin = critical_value(level, self._df) * se
         lower, upper = (mean(index.value + side * margin, self._extra)[0] for side in (-1, 1))

@@ -171,7 +171,7 @@ def find_maximum(
     if family.checked:
         check_derivatives(objective, start, space.used, active)
     search = _new_search(start, space, tally[:, MASS].copy(), active, limits)
-    steer = sample and partial(_bend_step, objective_of(sample, family, space), space.used)
+    steer = partial(_bend_step, objective_of(sample, family, space), space.used) if sample else None
     trace = maximize(objective, search, steer)
     if (
         not search.status.any()
