@@ -34,6 +34,15 @@ def write(folder, rows):
 
 
 def read(data):
+    """With buffered reads, which are quicker than Arrow's defaults on a local disk."""
+    buffered = ds.ParquetFragmentScanOptions(use_buffered_stream=True, pre_buffer=False)
+    options = {"batch_size": 2**18, "batch_readahead": 1, "fragment_readahead": 1}
+    for _ in data.to_batches(columns=["y", *TERMS], fragment_scan_options=buffered, **options):
+        pass
+    return 1
+
+
+def read_with_defaults(data):
     for _ in data.to_batches(columns=["y", *TERMS]):
         pass
     return 1
@@ -67,7 +76,7 @@ def main():
     print("|---|--:|--:|--:|--:|--:|")
     for rows in args.rows:
         paths, reading = write(args.folder, rows), None
-        for job in read, ols, logit:
+        for job in read, read_with_defaults, ols, logit:
             with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
                 runs = [pool.apply(measure, (job, paths)) for _ in range(3)]
             passes, seconds, _ = min(runs)

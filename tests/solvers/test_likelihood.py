@@ -144,7 +144,7 @@ def test_a_sample_makes_the_first_step_better_than_newtons(rng):
     fit = fm.poisson(y, X)
     close(fit.params, sm.Poisson(y, X).fit(disp=0, tol=1e-12).params)
     first, second = (point.step for point in fit.trace[:2])
-    assert second < 0.05 * first**2
+    assert second < 0.01 * first**2  # a plain step leaves 0.04
 
 
 @pytest.mark.parametrize("dist", DISTS[1:])

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
@@ -105,24 +105,35 @@ def _widens(found: Any, wanted: Any) -> bool:
     return found != "absent" and kind(found) == kind(wanted) and not narrows
 
 
-def _scan_dataset(dataset: Any, columns: Sequence[str], stamps: list[Any]) -> Iterator[Any]:
-    import pyarrow as pa
+def _scanners(dataset: Any, columns: Sequence[str]) -> Iterator[Any]:
+    """One for every few row groups: a scanner runs ahead of a slow fit, and holds what it read."""
     import pyarrow.dataset as ds
 
+    size = _chunk_rows(columns)
+    options = {"columns": list(columns), "batch_size": size, "batch_readahead": 1}
+    fragments = None
+    if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
+        options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
+            use_buffered_stream=True, buffer_size=2**20, pre_buffer=False
+        )
+        with suppress(ValueError):  # a filtered data set does not give out its fragments
+            fragments = dataset.get_fragments()
+    if fragments is None:
+        yield dataset.scanner(fragment_readahead=1, **options)
+    for fragment in fragments or ():
+        groups = fragment.row_groups
+        count = max(2 * size // max((group.num_rows + 1 for group in groups), default=1), 1)
+        for first in range(0, len(groups), count):
+            ids = [group.id for group in groups[first : first + count]]
+            yield fragment.subset(row_group_ids=ids).scanner(dataset.schema, **options)
+
+
+def _scan_dataset(dataset: Any, columns: Sequence[str], stamps: list[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
     size, waiting = _chunk_rows(columns), []
-    # Buffered reads, so that memory does not grow with the size of a file or of its row groups.
-    parquet = ds.ParquetFragmentScanOptions(
-        use_buffered_stream=True, buffer_size=2**20, pre_buffer=False
-    )
-    is_parquet = isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat)
     with _reading("the data set"):
-        for batch in dataset.to_batches(
-            columns=list(columns),
-            batch_size=size,
-            batch_readahead=1,
-            fragment_readahead=1,
-            fragment_scan_options=parquet if is_parquet else None,
-        ):
+        for batch in chain.from_iterable(each.to_batches() for each in _scanners(dataset, columns)):
             waiting.append(batch)
             if 2 * sum(map(len, waiting)) >= size:
                 yield pa.Table.from_batches(waiting)
