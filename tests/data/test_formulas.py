@@ -9,6 +9,7 @@ import pytest
 from samples import LIBRARIES, SOME, as_columns, close, design, outcome, same_fit
 
 import fastml as fm
+from fastml.data.frames import Frame
 
 CONVERT = {"pandas": pd.DataFrame.copy, "polars": pl.from_pandas, "arrow": pa.Table.from_pandas}
 every_library = pytest.mark.parametrize("library", LIBRARIES)
@@ -28,6 +29,15 @@ def data(rng):
             "w": rng.uniform(1, 2, n),
         }
     )
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("convert", [pa.table, lambda table: pl.from_arrow(table, rechunk=False)])
+def test_chunks_with_nulls_are_read_where_they_lie(convert):
+    parts = [np.arange(9.0), np.arange(5.0)]
+    column = pa.chunked_array([pa.array(part, mask=part == 2) for part in parts])
+    pieces = Frame(convert(pa.table({"x": column}))).numbers("x").values
+    assert all(map(np.shares_memory, pieces, parts))
 
 
 @every_library

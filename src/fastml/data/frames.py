@@ -138,12 +138,19 @@ def refuse_numbers_as_text(name: str, labels: Codes) -> None:
         )
 
 
-def _arrow_pieces(column: Any) -> list[Array]:
-    """The value buffers of a chunked array. What lies under a null is arbitrary."""
-    dtype = column.type.to_pandas_dtype()
+def _arrow_pieces(series: Any) -> list[Array]:
+    """The value buffers of a column's chunks. What lies under a null is arbitrary."""
+    native, library = series.to_native(), series.implementation
+    # Not the series' own to_arrow, which would copy these libraries' chunks into one.
+    if library.is_polars():
+        chunks = [chunk.to_arrow() for chunk in native.get_chunks()]
+    else:
+        column = native if library.is_pyarrow() else series.to_arrow()
+        chunks = getattr(column, "chunks", [column])
+    dtype = chunks[0].type.to_pandas_dtype()
     return [
         np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :]
-        for chunk in column.chunks
+        for chunk in chunks
         if len(chunk)
     ]
 
@@ -171,7 +178,7 @@ def read_numbers(series: Any, name: str) -> Numbers:
     if series.implementation.is_polars() and not nulls:
         pieces = [chunk.to_numpy() for chunk in series.to_native().get_chunks() if len(chunk)]
     elif find_spec("pyarrow"):
-        pieces = _arrow_pieces(as_series(series.to_arrow()).to_native())
+        pieces = _arrow_pieces(series)
     else:
         return Numbers(series.cast(nw.Float64).to_numpy())
     absent = series.is_null().to_numpy() if nulls else None

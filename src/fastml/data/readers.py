@@ -15,7 +15,7 @@ from .threads import Tree
 
 T = TypeVar("T")
 
-_CHUNK_VALUES = 2**22  # 32 MB of doubles: big enough to hide the Python work on a chunk
+_CHUNK_VALUES = 2**23  # 64 MB of doubles: big enough to hide the Python work on a chunk
 
 
 def _chunk_rows(columns: Sequence[str]) -> int:
@@ -114,7 +114,7 @@ def _scanners(dataset: Any, columns: Sequence[str]) -> Iterator[Any]:
     fragments = None
     if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
         options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
-            use_buffered_stream=True, buffer_size=2**20, pre_buffer=False
+            use_buffered_stream=True, buffer_size=2**14, pre_buffer=False
         )
         with suppress(ValueError):  # a filtered data set does not give out its fragments
             fragments = dataset.get_fragments()
