@@ -40,6 +40,17 @@ def test_chunks_with_nulls_are_read_where_they_lie(convert):
     assert all(map(np.shares_memory, pieces, parts))
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("twin", ["Orléans ", "ORLÉANS", "Orléans.", "Orle\u0301ans"])
+def test_a_level_typed_in_two_ways(data, twin):
+    data["a"] = np.repeat(["Orléans", "Aa", "AA", twin], 150)
+    for source in data, lambda: [data[:300], data[300:]]:
+        with pytest.raises(fm.InputError, match=r"one spelling, or write C\(a\)"):
+            fm.ols("y ~ a", source)
+    assert len(fm.ols("y ~ C(a)", data).params) == 4
+    assert len(fm.ols("y ~ a", data[:450]).params) == 3
+
+
 @every_library
 @pytest.mark.parametrize(
     "terms",

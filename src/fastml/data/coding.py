@@ -1,5 +1,6 @@
 """Which levels a factor has, and which columns the terms of a formula expand to."""
 
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -25,6 +26,21 @@ def positions(labels: Codes, levels: Sequence[Any], name: str, strict: bool) -> 
                 f"{rows.argmax()}, and the fit knows only {listing(levels)}."
             )
     return found
+
+
+def refuse_lookalikes(name: str, levels: Sequence[Any]) -> None:
+    """Raise if two text levels may be one that was typed in two ways."""
+    seen: dict[str, str] = {}
+    for level in (level for level in levels if isinstance(level, str)):
+        plain = " ".join(unicodedata.normalize("NFKC", level).split())
+        if len(plain) > 3:  # short codes, such as genotypes, may well differ by case alone
+            plain = plain.casefold().rstrip(".")
+        if seen.setdefault(plain, level) != level:
+            raise InputError(
+                f"{name!r} has the levels {seen[plain]!a} and {level!a}, which differ only in "
+                "spaces, case, a full stop or Unicode form. Give them one spelling, or write "
+                f"C({name}) to keep both."
+            )
 
 
 class Factor(NamedTuple):

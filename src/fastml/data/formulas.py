@@ -11,7 +11,7 @@ import numpy as np
 from .._types import Array, Flags
 from ..errors import InputError, suggestion
 from .block import Block, Operand, Term, check_width, complete_rows
-from .coding import Factor, Part, expand_terms, positions
+from .coding import Factor, Part, expand_terms, positions, refuse_lookalikes
 from .expressions import Categorical, Several, Value
 from .frames import Frame, Numbers, as_frame
 from .ids import Codes, Grouping, cross, encode_array, groupings, plain_keys
@@ -262,6 +262,9 @@ def gather(structure: Structure, frame: Frame, request: Request) -> tuple[Evalua
 
 def lay_out(structure: Structure, found: Mapping[str, Found], request: Request) -> Layout:
     factors = {name: _factor(name, f) for name, f in found.items() if f.levels is not None}
+    for name, factor in factors.items():
+        if structure.expressions[name].code is None and not found[name].ordered:
+            refuse_lookalikes(name, factor.levels)
     constant = structure.intercept or bool(structure.absorbed)
 
     def names(name: str, reduced: bool) -> list[str]:
