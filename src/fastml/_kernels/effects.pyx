@@ -78,7 +78,7 @@ def movers(main, others, weights, Py_ssize_t levels):
         for i in range(n):
             if weight[i] == 0 or not moves[code[i]]:
                 continue
-            at = position[code[min(i + 16, n - 1)]]
+            at = position[max(code[min(i + 16, n - 1)], 0)]  # a missing code is negative
             prefetch(mass + at)
             prefetch(out + at * factors)
             at = position[code[i]]
