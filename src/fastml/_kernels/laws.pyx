@@ -143,7 +143,7 @@ def log_curve(str law, str part, z):
     cdef Law shapes = law_named(law)
     cdef Shape shape = (shapes.density if part == "density" else
                         shapes.upper if part == "upper" else shapes.lower)
-    flat = np.require(z, float, "CA")
+    flat = np.require(z, float, ("C", "A"))
     result = np.empty((3, *np.shape(z)))
     cdef const double* given = doubles(flat)
     cdef double* out = doubles(result)

@@ -66,11 +66,11 @@ class Factor(NamedTuple):
     def coding(self, place: Array, reduced: bool) -> Array:
         """For each key: the column that is one, or, with contrasts, its row of values."""
         if self.contrasts is None or not reduced:
-            return np.append(
-                np.maximum(place - reduced, -1), len(self.levels) - reduced - 1
-            ).astype(np.int32)
+            return np.maximum(np.append(place, [len(self.levels) - 1]) - reduced, -1).astype(
+                np.int32
+            )
         matrix = np.asarray(self._contrasts().get_coding_matrix(list(self.levels)), float)
-        return np.ascontiguousarray(matrix[np.append(place, 0)])
+        return np.ascontiguousarray(matrix[np.append(place, [0])])
 
 
 # Per factor of a term: its expression, and whether it leaves out its base level.
