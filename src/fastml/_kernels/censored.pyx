@@ -144,7 +144,7 @@ cdef class Censored(Family):
     cdef inline int kind(self, const Tile* tile, int i, double lower, double upper) noexcept nogil:
         if tile.field[<int>ENTRY] and lower == tile.field[<int>ENTRY][i] and upper == INFINITY:
             return EMPTY
-        return (lower > self.floor) + 2 * (upper < INFINITY) + (lower == upper)
+        return (lower > self.floor) + 2 * (upper < INFINITY) + (lower >= upper)
 
     cdef void transform(self, const Tile* tile, double* out, const double* given) noexcept nogil:
         cdef int i
@@ -191,12 +191,13 @@ cdef class Censored(Family):
         self.transform(tile, low, lower)
         if not self.timed or tile.field[<int>UPPER] or tile.field[<int>OBSERVED_AT]:
             self.transform(tile, high, upper)
+        else:
+            clear(high, tile.span)
         for kind in range(KINDS):
             subsets[kind].n = 0
-        for i in range(tile.span):
+        for i in range(tile.span):  # with no branch on the kind, which cannot be predicted
             kind = self.kind(tile, i, lower[i], upper[i])
-            if kind == BETWEEN:
-                kind += (BETWEEN_LOW - BETWEEN) * (high[i] < index[i])
+            kind += (BETWEEN_LOW - BETWEEN) * ((kind == BETWEEN) & (high[i] < index[i]))
             rows = subsets + kind
             rows.row[rows.n] = i
             rows.n += 1

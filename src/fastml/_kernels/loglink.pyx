@@ -33,7 +33,7 @@ cdef Remainder remainder_at(double x) noexcept nogil:
     return c
 
 
-cdef void factorial_terms(const double* y, int n, double* log_y, double* rest) noexcept nogil:
+cdef void compute_factorials(const double* y, int n, double* log_y, double* rest) noexcept nogil:
     """log y and log y! - (y log y - y); both are 0 where y is."""
     cdef int i
     for i in range(n):
@@ -42,6 +42,23 @@ cdef void factorial_terms(const double* y, int n, double* log_y, double* rest) n
     simd.log(log_y, log_y, n)
     for i in range(n):
         rest[i] = (rest[i] + 0.5 * (log_y[i] + LOG_TWO_PI)) * (1.0 if y[i] > 0 else 0.0)
+
+
+cdef double[TILE] COUNTS, LOGS, RESTS
+COUNTS = list(range(TILE))
+compute_factorials(COUNTS, TILE, LOGS, RESTS)
+
+
+cdef bint factorial_terms(const double* y, int n, double* log_y, double* rest) noexcept nogil:
+    """The same, from a table if the counts are all small. True if they are."""
+    cdef int i, count
+    for i in range(n):
+        count = <int>y[i] if 0 <= y[i] < TILE else 0
+        if count != y[i]:
+            compute_factorials(y, n, log_y, rest)
+            return False
+        log_y[i], rest[i] = LOGS[count], RESTS[count]
+    return True
 
 
 cdef class Poisson(Family):
@@ -66,18 +83,20 @@ cdef class Poisson(Family):
                        Terms* out) noexcept nogil:
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef double[TILE] gap, rest, growth
-        cdef double near, far
+        cdef double near
         cdef int i, n = tile.span
-        factorial_terms(y, n, gap, rest)
+        cdef bint small = factorial_terms(y, n, gap, rest)
+        simd.exp(out.curve, index, n)
         for i in range(n):
             gap[i] = index[i] - gap[i]
-        simd.exp(out.curve, index, n)
+            out.slope[i] = y[i] - out.curve[i]
+            out.value[i] = y[i] * gap[i] + out.slope[i] - rest[i]
+        if small:  # then that sum loses little to cancellation
+            return
         simd.expm1(growth, gap, n)
         for i in range(n):
-            out.slope[i] = y[i] - out.curve[i]
-            near, far = y[i] * (gap[i] - growth[i]), y[i] * gap[i] + out.slope[i]
-            out.value[i] = (near if fabs(gap[i]) < y[i] * 1e-3 and fabs(gap[i]) < 1
-                            else far) - rest[i]
+            near = y[i] * (gap[i] - growth[i]) - rest[i]
+            out.value[i] = near if fabs(gap[i]) < min(y[i] * 1e-3, 1.0) else out.value[i]
 
     cdef void signs(self, const Tile* tile, double* out) noexcept nogil:
         cdef int i

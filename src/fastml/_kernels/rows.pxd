@@ -41,6 +41,7 @@ cdef class Rows:
     cdef readonly Py_ssize_t problems, length
     cdef readonly int width
     cdef readonly bint drop
+    cdef public bint finite  # set once a pass has used every row, so that later ones need not look
     cdef list owner
     cdef Operand* operands
     cdef int operand_count, factor_count, skip

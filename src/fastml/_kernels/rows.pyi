@@ -6,6 +6,7 @@ from .._types import Array, Floats
 FIELD_NAMES: tuple[str, ...]
 
 class Rows:
+    finite: bool
     def __init__(
         self,
         terms: Sequence[Sequence[Any]],

@@ -13,7 +13,7 @@ from .._kernels.family import Tally
 from .._kernels.status import out_of_range
 from .._kernels.triangle import stack
 from .._types import Array, Floats
-from ..data.block import Block, Source
+from ..data.block import TILE, Block, Source
 
 # Plain integers index an array several times faster than members of an enumeration.
 NOBS, LIVE, SEEN, DROPPED, GAPS, LOG_WEIGHT, MASS, NON_INTEGER, BOUNDED = map(int, Tally)
@@ -51,7 +51,10 @@ def factor_in(basis: Floats, kernel: Kernel, block: Block) -> Factor:
     parts = (
         _shared(block, kernel, basis) if block.problems > 1 and block.shares_regressors else None
     )
-    return Factor(basis, *(parts or block.run(kernels.factorize, _merge_parts, kernel, basis)))
+    factor = Factor(basis, *(parts or block.run(kernels.factorize, _merge_parts, kernel, basis)))
+    if block.length * block.problems > TILE:  # else the question costs more than it saves
+        block.rows.finite = bool((factor.tally[:, LIVE] == factor.tally[:, SEEN]).all())
+    return factor
 
 
 def factor_block(kernel: Kernel, block: Block) -> Factor:
