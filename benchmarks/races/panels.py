@@ -37,6 +37,7 @@ def races():
     }
     yield absorbed("2,000,000×20, 10,000 and 1,000 levels", data, formula, 8, settings)
     data, formula = panel(design(1_000_000, 6, "F"), *worker_firm(100_000, 1000, 10, 0.02))
+    del settings["MAP"]  # it takes minutes here
     yield absorbed("1,000,000×5, workers and firms, 2% movers", data, formula, 2, settings)
 
     X = design(2_000_000, 20, "F")

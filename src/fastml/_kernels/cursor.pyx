@@ -153,11 +153,12 @@ cdef class Cursor:
         cdef const double* freq = t.field[<int>FREQ]
         cdef int i, j, f, live = 0, spare = 0, regressors = t.width - 2
         cdef double x
-        cdef bint flagged = not self.rows.finite and simd.probe(self.flag, t.z + LD, regressors, t.span)
+        cdef bint unknown = not self.rows.finite
+        cdef bint flagged = unknown and simd.probe(self.flag, t.z + LD, regressors, t.span)
         cdef bint[FIELDS] suspect
         cdef double[TILE] unused
         for f in range(ABSENT):
-            suspect[f] = (not self.rows.finite and f != UPPER and t.field[f]
+            suspect[f] = (unknown and f != UPPER and t.field[f]
                           and simd.probe(unused, t.field[f], 1, t.span))
         if flagged and self.rows.operand_count > 1:
             load_regressors(t.z, self.rows, t.window, self.scale, self.shift, True)
