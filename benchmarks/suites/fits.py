@@ -11,6 +11,7 @@ class _Suite:
 
     def setup(self, job, rows):
         self.call = JOBS[job](rows, self.columns)
+        self.call()  # the first call imports modules
 
     def time_call(self, job, rows):
         self.call()
