@@ -122,26 +122,30 @@ cdef int piece_of(const Operand* operand, int64_t row) noexcept nogil:
     return low
 
 
+cdef inline int64_t address_in(const Operand* operand, int piece, int64_t row) noexcept nogil:
+    return operand.piece_address[piece] + (row - operand.piece_start[piece]) * operand.values.stride
+
+
 cdef void load_pieces(double* out, const Operand* operand, Window window, double scale,
                       double shift) noexcept nogil:
     cdef fm_values values = operand.values
     cdef int64_t[TILE] offsets
-    cdef int done = 0, piece, count
+    cdef int done = 0, piece, count, i
     cdef int64_t row
-    while done < window.n:
-        row = window.index[done] if window.index else window.first + done
-        piece = piece_of(operand, row)
-        row = (row - operand.piece_start[piece]) * values.stride + operand.piece_address[piece]
-        if window.index:
-            offsets[done], count = row - operand.piece_address[0], 1
-        else:
-            count = min(window.n - done, operand.piece_start[piece + 1] - window.first - done)
-            values.data = <const char*>row
-            simd.load(out + done, values, count, scale, shift)
-        done += count
-    if window.index:  # all at once, so that the waits for memory overlap
+    if window.index:  # as one load, so that the waits for memory overlap
+        for i in range(window.n):
+            row = window.index[i]
+            offsets[i] = address_in(operand, piece_of(operand, row), row) - operand.piece_address[0]
         values.stride, values.index = 1, offsets
         simd.load(out, values, window.n, scale, shift)
+        return
+    while done < window.n:
+        row = window.first + done
+        piece = piece_of(operand, row)
+        count = min(window.n - done, operand.piece_start[piece + 1] - row)
+        values.data = <const char*>address_in(operand, piece, row)
+        simd.load(out + done, values, count, scale, shift)
+        done += count
 
 
 cdef void load_operand(double* out, const Operand* operand, int column, Window window,

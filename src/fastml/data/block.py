@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -52,10 +52,6 @@ class Source(Protocol):
     @property
     def problems(self) -> int: ...
 
-    @property
-    def pieces(self) -> int:
-        """How many blocks it has at least."""
-
     def reduce(self, task: Callable[["Block"], T], merge: Callable[[T, T], T]) -> T:
         """Merge the summaries of the blocks, in their order."""
 
@@ -81,7 +77,6 @@ class Block:
     threads: int | None = None
     progress: bool | None = None
     rows: Rows = field(init=False)
-    pieces: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         self.rows = Rows(

@@ -11,6 +11,7 @@ from .._kernels.rows import FIELD_NAMES
 from .._kernels.rowwise import expand
 from .._types import Floats
 from ..data.block import TILE, Block, Source, plain_basis
+from ..data.chunks import Stream
 from .factor import LIVE, Factor, factor_block, factorize, merge_factors
 
 _THINNING = 16
@@ -76,6 +77,7 @@ def factor_and_sample(source: Source, kernel: Kernel) -> tuple[Factor, Block | N
     if type(source) is Block:
         large = source.problems == 1 and _enough(source.length, source.rows.width)
         return factorize(source, kernel), replace(source, skip=_THINNING - 1) if large else None
+    assert isinstance(source, Stream)
     visit = partial(_visit, kernel, max(_MOST_VALUES // source.pieces, 1))
     factor, (values, _, names) = source.reduce(visit, _merge)
     if not _enough(factor.tally[0, LIVE], factor.basis.shape[2]):
