@@ -15,7 +15,8 @@ SHAPES = "100x5 10000x5 1000000x2 1000000x5 1000000x20 100000x100 20000x500"
 
 def cell(name, shape, memory):
     n, k = map(int, shape.split("x"))
-    if k > 20 and name.startswith(("many", "by")):  # their problems have 100 rows
+    # A batch's problems have 100 rows, and White's test has a column for each pair.
+    if k > 20 and name.startswith(("many", "by", "ols white")):
         return ""
     call = JOBS[name](n, k)
     call()

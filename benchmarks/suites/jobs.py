@@ -111,7 +111,7 @@ CALLS = {
         f"ols {name}": getattr(fm, name)
         for name in ("breusch_pagan", "breusch_godfrey", "durbin_watson", "reset", "jarque_bera")
     },
-    "ols white": lambda fit, y, X: X.shape[1] > 20 or fm.white(fit, y, X),
+    "ols white": fm.white,
     "ols bootstrap 20": lambda fit, y, X: fm.bootstrap(fm.ols, y, X, draws=20, seed=1),
     "ols wild_bootstrap": lambda fit, y, X: fm.wild_bootstrap(
         y, X, test="x1", cluster=ids(len(y), 50), seed=1
