@@ -67,7 +67,9 @@ def test_without_a_cluster(wages, capsys):
     frame = dd.from_pandas(wages, 4)
     formula = "lwage ~ educ + C(numdep)"
     same_fit(fm.ols(formula, frame, vcov="HC3", progress=True), fm.ols(formula, wages, vcov="HC3"))
-    assert "4.00/4.00" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "partitions" in shown
+    assert "4.00/4.00" in shown
     with pytest.raises(fm.InputError, match="center"):
         fm.ols("lwage ~ center(educ)", frame)
 
