@@ -14,7 +14,18 @@ import fastml as fm
 
 pytestmark = pytest.mark.once
 SOURCE = Path(__file__).parents[1] / "src/fastml"
-LAYERS = ["models", "results", "inference", "solvers", "families", "data", "_kernels"]
+LAYERS = [
+    "studies",
+    "estimators",
+    "results",
+    "analysis",
+    "covariance",
+    "solvers",
+    "families",
+    "formula",
+    "data",
+    "_kernels",
+]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -36,9 +47,11 @@ print(*{name.partition(".")[0] for name in sys.modules})
     assert not {"pandas", "formulaic", "narwhals", "polars", "pyarrow", "matplotlib"} & set(loaded)
 
 
-@pytest.mark.parametrize("stub", sorted(SOURCE.glob("_kernels/*.pyi")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "stub", sorted(SOURCE.glob("_kernels/*/*.pyi")), ids=lambda path: path.stem
+)
 def test_stubs_match_their_modules(stub):
-    module = importlib.import_module(f"fastml._kernels.{stub.stem}")
+    module = importlib.import_module(f"fastml._kernels.{stub.parent.name}.{stub.stem}")
     source = stub.with_suffix(".pyx").read_text()
     defined = {
         name: re.findall(r"(\w+)(?:=\w+)?(?:,|$)", arguments)

@@ -1,6 +1,9 @@
 """Least squares and maximum likelihood: fast, and right or refused."""
 
-from ._kernels.isa import active as instruction_set
+from ._kernels.tiles.isa import active as instruction_set
+from .analysis.distributions import Test
+from .analysis.estimate import Estimate
+from .covariance.kinds import HAC, Cluster
 from .errors import (
     CollinearityWarning,
     ConvergenceError,
@@ -11,12 +14,9 @@ from .errors import (
     InputError,
     SeparationError,
 )
-from .inference.distributions import Test
-from .inference.kinds import HAC, Cluster
-from .models.bootstrap import bootstrap
-from .models.comparison import f_test, lr_test, score_test
-from .models.custom import mle
-from .models.diagnostics import (
+from .estimators.comparison import f_test, lr_test, score_test
+from .estimators.custom import mle
+from .estimators.diagnostics import (
     breusch_godfrey,
     breusch_pagan,
     durbin_watson,
@@ -25,24 +25,24 @@ from .models.diagnostics import (
     vif,
     white,
 )
-from .models.duration import duration, exponential
-from .models.evaluation import Derivatives, evaluate
-from .models.glm import cloglog, gamma, logit, negbin, poisson, probit, tobit
-from .models.instrumental import iv
-from .models.linear import normal, ols
-from .models.many import fit_by, fit_many
-from .models.simulation import simulate
-from .models.single_index import single_index
-from .models.wild import wild_bootstrap
+from .estimators.duration import duration, exponential
+from .estimators.evaluation import Derivatives, evaluate
+from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit, tobit
+from .estimators.instrumental import iv
+from .estimators.linear import normal, ols
+from .estimators.single_index import single_index
 from .results.batch import Batch
 from .results.bootstrap import Bootstrap, WildBootstrap
 from .results.duration import DurationFit
-from .results.estimate import Estimate
 from .results.fit import Fit
 from .results.likelihood import CustomFit, LikelihoodFit, TobitFit
 from .results.linear import IVFit, LinearFit
 from .results.simulation import Simulation
 from .results.tables import table
+from .studies.bootstrap import bootstrap
+from .studies.many import fit_by, fit_many
+from .studies.simulation import simulate
+from .studies.wild import wild_bootstrap
 
 __version__ = "0.1.0"
 

@@ -10,15 +10,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from ._types import Floats
+from .covariance.clusters import Sums, merge_sums, squares_of, sums_of
+from .covariance.kinds import KINDS, Cluster
+from .covariance.sandwich import meats
 from .data.block import Block
 from .data.layout import Design
 from .errors import InputError
-from .inference.clusters import Sums, merge_sums, squares_of, sums_of
-from .inference.kinds import KINDS, Cluster
-from .inference.sandwich import meats
-from .models.evaluation import checked_factor, plain_point
-from .models.linear import OLS, Reduced, ols, solve_reduced
-from .models.pipeline import Job, Options, finish, job_of, plan
+from .estimators.evaluation import checked_factor, plain_point
+from .estimators.linear import OLS, Reduced, ols, solve_reduced
+from .estimators.pipeline import Job, Options, finish, job_of, plan
 from .results.linear import LinearFit
 from .results.solution import Spec
 from .solvers import factor as factors

@@ -4,14 +4,14 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from ._kernels.cursor cimport ONES, Tile
-from ._kernels.family cimport TALLIES, Family, Terms
-from ._kernels.isa cimport LD, TILE, padded, simd, tiles
-from ._kernels.likelihood cimport add_tile, close_totals, totals_size
-from ._kernels.memory cimport clear, copy
-from ._kernels.rank cimport solve_plain, work_size
-from ._kernels.rows cimport EVENT, RESPONSE
-from ._kernels.triangle cimport load_table, repack, unpack
+from ._kernels.tiles.cursor cimport ONES, Tile
+from ._kernels.families.family cimport TALLIES, Family, Terms
+from ._kernels.tiles.isa cimport LD, TILE, padded, simd, tiles
+from ._kernels.passes.likelihood cimport add_tile, close_totals, totals_size
+from ._kernels.tiles.memory cimport clear, copy
+from ._kernels.linalg.rank cimport solve_plain, work_size
+from ._kernels.tiles.rows cimport EVENT, RESPONSE
+from ._kernels.linalg.triangle cimport load_table, repack, unpack
 
 from .data.block import MAX_COLUMNS
 from .families import records

@@ -10,10 +10,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from ._types import Array, Floats
+from .covariance.kinds import Cluster
 from .errors import InputError
-from .inference.kinds import Cluster
-from .models.glm import logit, poisson
-from .models.linear import ols
+from .estimators.glm import logit, poisson
+from .estimators.linear import ols
 
 __all__ = ["LinearRegression", "LogisticRegression", "PoissonRegressor"]
 

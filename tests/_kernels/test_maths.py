@@ -7,8 +7,8 @@ import pytest
 from samples import close
 from truth import LAWS
 
-from fastml._kernels.isa import select, vector_function
-from fastml._kernels.laws import log_curve
+from fastml._kernels.families.laws import log_curve
+from fastml._kernels.tiles.isa import select, vector_function
 
 # The function, where it is tried, and its bound in units in the last place.
 CASES = {

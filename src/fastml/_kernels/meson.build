@@ -44,36 +44,34 @@ directives = [
   'binding=False',
 ]
 
-modules = [
-  'basis', 'binary', 'censored', 'cholesky', 'codes', 'cursor', 'custom', 'effects', 'factor',
-  'family', 'isa', 'laws', 'likelihood', 'loglink', 'margins', 'memory', 'outcomes', 'rank',
-  'refine', 'rows', 'rowwise', 'sandwich', 'scores', 'search', 'status', 'triangle',
-]
-foreach name : modules
-  py.extension_module(
-    name,
-    name == 'isa' ? ['isa.pyx', 'simd/dispatch.c'] : [name + '.pyx'],
-    link_with: name == 'isa' ? tables : [],
-    c_args: exact + generated,
-    cython_args: ['-X', ','.join(directives)],
-    include_directories: include_directories(numpy_headers, is_system: true),
-    dependencies: libm,
-    subdir: 'fastml/_kernels',
-    install: true,
-  )
-  if import('fs').exists(name + '.pyi')  # the others are only for Cython
-    py.install_sources(name + '.pyi', subdir: 'fastml/_kernels')
-  endif
+# Every .pyx file in these folders is a module, so a new kernel needs no entry here.
+fs = import('fs')
+list_files = 'import os, sys; print(*sorted(os.listdir(sys.argv[1])))'
+common = {
+  'c_args': exact + generated,
+  'cython_args': ['-X', ','.join(directives)],
+  'include_directories': include_directories(numpy_headers, is_system: true),
+  'dependencies': libm,
+  'install': true,
+}
+foreach folder : ['tiles', 'families', 'passes', 'linalg']
+  destination = 'fastml/_kernels' / folder
+  listing = run_command(py, '-c', list_files, meson.current_source_dir() / folder, check: true)
+  foreach file : listing.stdout().split()
+    name = fs.stem(file)
+    if file.endswith('.pyx')
+      py.extension_module(
+        name,
+        [folder / file] + (name == 'isa' ? ['simd/dispatch.c'] : []),
+        link_with: name == 'isa' ? tables : [],
+        subdir: destination,
+        kwargs: common,
+      )
+    elif file.endswith('.py') or file.endswith('.pyi')
+      py.install_sources(folder / file, subdir: destination)
+    endif
+  endforeach
 endforeach
 
 py.install_sources('__init__.py', subdir: 'fastml/_kernels')
-
-py.extension_module(
-  'capi',
-  '../capi.pyx',
-  c_args: exact + generated,
-  cython_args: ['-X', ','.join(directives)],
-  include_directories: include_directories(numpy_headers, is_system: true),
-  subdir: 'fastml',
-  install: true,
-)
+py.extension_module('capi', '../capi.pyx', subdir: 'fastml', kwargs: common)

@@ -1,1 +1,1 @@
-"""Arrays, frames and formulas as checked blocks of rows, and the sources that supply them."""
+"""Arrays and frames as checked blocks of rows, and the sources that supply them."""

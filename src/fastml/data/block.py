@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from .._kernels.factor import merge_faults
-from .._kernels.rows import Rows, gather
-from .._kernels.rowwise import project
+from .._kernels.passes.factor import merge_faults
+from .._kernels.passes.rowwise import project
+from .._kernels.tiles.rows import Rows, gather
 from .._types import Array, Flags, Floats
 from ..errors import InputError
 from .ids import Grouping

@@ -5,7 +5,7 @@ from functools import partial
 from operator import add
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from .._kernels.rowwise import checksum
+from .._kernels.passes.rowwise import checksum
 from ..errors import InputError
 from .block import Block, plain_basis
 from .layout import Request

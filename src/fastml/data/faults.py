@@ -1,6 +1,6 @@
 """The kernels' fault records as messages."""
 
-from .._kernels.cursor import Reason
+from .._kernels.tiles.cursor import Reason
 from .._types import Array
 from ..errors import InputError
 from .layout import Layout

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.codes import encode, encode_objects, hash_rows, representatives
+from .._kernels.tiles.codes import encode, encode_objects, hash_rows, representatives
 from .._types import Array
 from ..errors import InputError
 

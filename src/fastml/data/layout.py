@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._kernels.rows import FIELD_NAMES
+from .._kernels.tiles.rows import FIELD_NAMES
 from .._types import Array
 from ..errors import InputError
 from .block import Block, Source

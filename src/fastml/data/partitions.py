@@ -12,7 +12,7 @@ from dask.callbacks import Callback, normalize_callback
 
 from ..errors import InputError
 from .block import Block
-from .chunks import Stream, require_streamable
+from .chunks import Stream
 from .layout import Design, Request
 from .matrices import from_arrays
 from .progress import progress_bar
@@ -92,7 +92,7 @@ def _bind_arrays(request: Request, part: dict[Any, Any]) -> Block:
     return block
 
 
-def _from_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:
+def from_dask_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:
     import dask.array as da
 
     given = {"X": X, "y": y, "instruments": request.instruments, **request.roles}
@@ -121,22 +121,3 @@ def _from_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Des
     layout = from_arrays(empty["y"], empty.get("X"), sample).layout
     parts = [dict(zip(blocks, each, strict=True)) for each in zip(*blocks.values(), strict=True)]
     return Design(Stream(Partitions(parts, progress), partial(_bind_arrays, request)), layout)
-
-
-def from_dask(y: Any, X: Any, request: Request) -> Design:
-    require_streamable(request)
-    progress = request.progress
-    # Dask already runs one task on each of a worker's threads.
-    request = request._replace(threads=request.threads or 1, progress=False)
-    if not isinstance(y, str):
-        return _from_arrays(y, X, request, progress)
-    if not hasattr(X, "divisions"):
-        raise InputError("A formula needs a Dask frame, not a Dask array.")
-    from dask.dataframe.utils import make_meta
-
-    from .streams import from_frames
-
-    def select(columns: Sequence[str]) -> Partitions:
-        return Partitions(X[list(columns)].to_delayed(), progress)
-
-    return from_frames(y, make_meta(X), select, request)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.binary import Binary
-from .._kernels.censored import Censored
-from .._kernels.family import Family as Kernel
-from .._kernels.laws import log_curve
-from .._kernels.loglink import Gamma, NegativeBinomial, Poisson
+from .._kernels.families.binary import Binary
+from .._kernels.families.censored import Censored
+from .._kernels.families.family import Family as Kernel
+from .._kernels.families.laws import log_curve
+from .._kernels.families.loglink import Gamma, NegativeBinomial, Poisson
 from .._types import Floats
 
 # A function of the index and the extra parameter: its value, and its derivatives in those two.

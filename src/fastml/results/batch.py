@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.status import Status
+from .._kernels.linalg.status import Status
 from .._types import Array, Flags, Floats
+from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..errors import InputError
-from ..inference.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..solvers.factor import NOBS
 from .failures import LABELS, failure
 from .fit import Fit, frozen

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
+from ..analysis.distributions import check_level, ratio
+from ..analysis.estimate import Estimate
+from ..analysis.rendering import Table
 from ..errors import InputError
-from ..inference.distributions import check_level, ratio
-from .estimate import Estimate
 from .fit import Fit
-from .rendering import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

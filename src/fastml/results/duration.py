@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.laws import log_curve
+from .._kernels.families.laws import log_curve
 from .._types import Floats
+from ..analysis.distributions import critical_value, unwrap
+from ..analysis.estimate import Estimate, exponentiated, tested
 from ..data.block import Block
 from ..data.values import is_frame
 from ..errors import InputError
 from ..families.records import log_moment
-from ..inference.distributions import critical_value, unwrap
-from .estimate import Estimate, exponentiated, tested
 from .index import Index, index_of
 from .likelihood import LikelihoodFit
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.status import coefficients
+from .._kernels.linalg.status import coefficients
 from .._types import Array, Floats
 from ..data.ids import Codes, Grouping, cross, plain_keys
 from ..errors import InputError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._kernels.status import Status
+from .._kernels.linalg.status import Status
 from ..data.faults import fault_error, rows_named
 from ..errors import (
     CollinearityWarning,

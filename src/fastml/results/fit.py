@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
+from ..analysis.contrasts import Covariance
+from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
+from ..analysis.estimate import Estimate, position_of, tested
+from ..analysis.rendering import Table, number
+from ..analysis.restrictions import parse_restrictions
 from ..errors import InputError, listing
-from ..inference.contrasts import Covariance, parse_restrictions
-from ..inference.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..solvers.differences import gradient_along
 from ..solvers.factor import DROPPED, NOBS
-from .estimate import Estimate, position_of, tested
-from .rendering import Table, number
 from .solution import Solution, Spec, t_degrees
 
 
@@ -192,7 +193,7 @@ class Fit:
 
         By default it shows all but the intercept and the extra parameter.
         """
-        from .plots import plot_coefficients
+        from ..analysis.plots import plot_coefficients
 
         hidden = ("Intercept", self._spec.family.extra)
         names = names or [name for name in self.names if name not in hidden] or self.names

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.factor import merge_faults
-from .._kernels.rowwise import project
+from .._kernels.passes.factor import merge_faults
+from .._kernels.passes.rowwise import project
 from .._types import Floats
 from ..data.block import Block, column
 from ..data.faults import fault_error

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Floats
+from ..analysis.contrasts import Covariance
 from ..data.block import Block, column
 from ..families.records import Mean, Smooth
-from ..inference.contrasts import Covariance
 from .fit import Fit
 from .regression import RegressionFit
 from .solution import Climb

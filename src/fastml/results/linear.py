@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
+from ..analysis.contrasts import Covariance, joint_wald, undefined
+from ..analysis.distributions import Test, check_level, chi2_test, wald_test
+from ..analysis.rendering import number
 from ..data.block import Block, column
 from ..errors import InputError
-from ..inference.contrasts import Covariance, joint_wald, undefined
-from ..inference.distributions import Test, check_level, chi2_test, wald_test
 from ..solvers.factor import LOG_WEIGHT, MASS, NOBS
 from ..solvers.space import CONSTANT, RESIDUAL, SPREAD, TOTAL
 from .effects import labels_of
 from .index import along
 from .regression import RegressionFit
-from .rendering import number
 from .solution import Contrast, Solution
 
 OVERALL = "All slopes are zero"

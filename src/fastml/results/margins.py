@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._kernels.rowwise import column_sums
+from .._kernels.passes.rowwise import column_sums
 from .._types import Floats
+from ..analysis.estimate import Estimate, tested
 from ..data.block import Block, row_weights
 from ..data.ids import Codes
 from ..data.matrices import Columns
 from ..errors import InputError, suggestion
 from ..solvers.space import STAND_IN
-from .estimate import Estimate, tested
 from .index import index_of
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
+from ..analysis.distributions import critical_value
+from ..analysis.estimate import Estimate
 from ..data.block import Block, column
 from ..errors import InputError
 from ..families.records import Mean, identity_mean
-from ..inference.distributions import critical_value
 from .effects import add_effects, constant_of
-from .estimate import Estimate
 from .fit import Fit
 from .index import Index, index_of
 
@@ -103,7 +103,7 @@ class RegressionFit(Fit):
 
     def plot_residuals(self, *data: Any, kind: str = "fitted", ax: Any = None, **rows: Any) -> Any:
         """Draw residuals against the "fitted" values, their "scale", or a normal "qq" plot."""
-        from .plots import plot_residuals
+        from ..analysis.plots import plot_residuals
 
         block, residuals = self._residuals(data, rows, ["weights"])
         fitted = column(block, "response") - residuals

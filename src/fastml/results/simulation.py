@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Floats
-from ..inference.distributions import critical_value
+from ..analysis.distributions import critical_value
+from ..analysis.estimate import Estimate, position_of
+from ..analysis.rendering import Table, number
 from .batch import Batch
-from .estimate import Estimate, position_of
-from .rendering import Table, number
 
 MEASURES = ("bias", "sd", "mean_se", "rmse", "coverage", "rejection")
 
@@ -141,7 +141,7 @@ class Simulation:
 
     def plot(self, ax: Any = None, *, measure: str = "coverage") -> Any:
         """Draw one measure with its 95% Monte Carlo intervals, and return the matplotlib Axes."""
-        from .plots import plot_intervals
+        from ..analysis.plots import plot_intervals
 
         found = {": ".join(key): self[key][measure] for key in self._rows()}
         mark = {"coverage": self.level, "rejection": 1 - self.level}.get(measure, 0)

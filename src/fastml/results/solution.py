@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Array, Flags, Floats
+from ..covariance.kinds import KINDS, Kind
 from ..data.layout import Layout
 from ..families.records import Family
-from ..inference.kinds import KINDS, Kind
 from ..solvers.space import Space
 
 

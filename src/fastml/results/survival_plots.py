@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._kernels.rowwise import column_sums
+from .._kernels.passes.rowwise import column_sums
 from .._types import Floats
+from ..analysis.distributions import critical_value
+from ..analysis.estimate import Estimate
+from ..analysis.plots import axes
 from ..data.block import Block, column, complete_rows, row_weights
 from ..errors import InputError
-from ..inference.distributions import critical_value
-from .estimate import Estimate
-from .plots import axes
 
 if TYPE_CHECKING:
     from .duration import DurationFit

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.basis import choose_basis
-from .._kernels.effects import level_sums
-from .._kernels.family import Family as Kernel
+from .._kernels.families.family import Family as Kernel
+from .._kernels.passes.effects import level_sums
+from .._kernels.tiles.basis import choose_basis
 from .._types import Array, Floats
 from ..data.block import Block, block_edges
 from ..data.ids import Grouping

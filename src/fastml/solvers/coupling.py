@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.effects import components, couple, movers
+from .._kernels.passes.effects import components, couple, movers
 from .._types import Array, Floats
 from ..data.block import Block
 from ..data.threads import map_merge

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.search import Search
-from .._kernels.status import Status
+from .._kernels.linalg.search import Search
+from .._kernels.linalg.status import Status
 from .._types import Array, Floats
 from ..errors import InputError
 from .differences import extrapolate, slope

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.margins import margins
-from .._kernels.search import Search
+from .._kernels.linalg.search import Search
+from .._kernels.passes.margins import margins
 from .._types import Flags, Floats
 from ..data.block import Block, Source
 from ..families.records import Family

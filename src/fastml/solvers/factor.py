@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels import factor as kernels
-from .._kernels.basis import choose_basis
-from .._kernels.family import Family as Kernel
-from .._kernels.family import Tally
-from .._kernels.status import out_of_range
-from .._kernels.triangle import stack
+from .._kernels.families.family import Family as Kernel
+from .._kernels.families.family import Tally
+from .._kernels.linalg.status import out_of_range
+from .._kernels.linalg.triangle import stack
+from .._kernels.passes import factor as kernels
+from .._kernels.tiles.basis import choose_basis
 from .._types import Array, Floats
 from ..data.block import TILE, Block, Source
 

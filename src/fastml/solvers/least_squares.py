@@ -1,7 +1,7 @@
 """The least-squares coefficients, refined in extended precision where they need it."""
 
-from .._kernels import refine
-from .._kernels.status import coefficients
+from .._kernels.linalg.status import coefficients
+from .._kernels.passes import refine
 from .._types import Flags, Floats
 from ..data.block import Source
 from .space import Space

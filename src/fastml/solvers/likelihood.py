@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.cholesky import invert
-from .._kernels.likelihood import derivatives
-from .._kernels.search import Search
-from .._kernels.status import Status
+from .._kernels.linalg.cholesky import invert
+from .._kernels.linalg.search import Search
+from .._kernels.linalg.status import Status
+from .._kernels.passes.likelihood import derivatives
 from .._types import Array, Flags, Floats
 from ..data.block import Block, Source
 from ..errors import InputError

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .._kernels.search import Search
+from .._kernels.linalg.search import Search
 from .._types import Flags, Floats
 
 # From parameters, for the active problems: a row of [log-likelihood, score, information].

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from .._kernels.family import Family as Kernel
-from .._kernels.rank import Measure, column_space
+from .._kernels.families.family import Family as Kernel
+from .._kernels.linalg.rank import Measure, column_space
 from .._types import Flags, Floats
 from .factor import Factor
 

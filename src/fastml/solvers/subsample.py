@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.family import Family as Kernel
-from .._kernels.rows import FIELD_NAMES
-from .._kernels.rowwise import expand
+from .._kernels.families.family import Family as Kernel
+from .._kernels.passes.rowwise import expand
+from .._kernels.tiles.rows import FIELD_NAMES
 from .._types import Floats
 from ..data.block import TILE, Block, Source, plain_basis
 from ..data.chunks import Stream

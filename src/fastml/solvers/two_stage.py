@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.triangle import stack
+from .._kernels.linalg.triangle import stack
 from .._types import Flags, Floats
 from .factor import Factor
 from .space import CONSTANT, RESIDUAL, Space

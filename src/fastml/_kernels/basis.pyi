@@ -1,5 +1,0 @@
-from .._types import Floats
-from .family import Family
-from .rows import Rows
-
-def choose_basis(rows: Rows, family: Family, thorough: bool) -> Floats: ...

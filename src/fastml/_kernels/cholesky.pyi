@@ -1,3 +1,0 @@
-from .._types import Flags, Floats
-
-def invert(matrices: Floats, used: Flags) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,3 @@
+from ..._types import Floats
+
+def log_curve(law: str, part: str, z: Floats | float) -> Floats: ...

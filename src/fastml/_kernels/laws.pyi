@@ -1,3 +1,0 @@
-from .._types import Floats
-
-def log_curve(law: str, part: str, z: Floats | float) -> Floats: ...

@@ -1,6 +1,0 @@
-from typing import Any
-
-from .._types import Floats
-from .rows import Rows
-
-def derivatives(rows: Rows, low: int, high: int, point: Any) -> Floats: ...

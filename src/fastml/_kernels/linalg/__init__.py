@@ -1,0 +1,1 @@
+"""The k-by-k algebra on summaries, for a batch of problems."""

@@ -1,0 +1,3 @@
+from ..._types import Flags, Floats
+
+def invert(matrices: Floats, used: Flags) -> tuple[Floats, Floats]: ...

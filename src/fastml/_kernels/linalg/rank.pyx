@@ -1,0 +1,280 @@
+"""From the triangle of Z = [1, X - s, y - s] to the user's model: its rank and its working basis.
+
+The working columns U = Z W are orthogonal with mean square one, and U = X M for the user's
+scaled columns X. Slot 0 of M stands for an added intercept. If the model spans a constant, U_0 is
+that constant. The last slot is left for a likelihood's extra parameter.
+"""
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport NAN, fabs, hypot, sqrt
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy, memset
+
+from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+
+# A pivot within this many roundings of the unshifted data counts as zero. Exact dependence
+# leaves a few; the last pivot of NIST's Filip is about a million.
+cdef double ROUNDINGS = 100 * DBL_EPSILON
+
+# Beyond this condition number, tiles are whitened before any product of a tile with itself.
+cdef double DELICATE = 300
+
+
+cdef struct Work:
+    int m
+    double* a  # the triangle being reduced
+    double* columns  # its finished columns, contiguous
+    double* regression  # row j: column j's coefficients on the earlier columns in use
+    double* size  # of each unshifted column
+    double* noise  # what each column's rounding may leave in a pivot
+    double* norm  # of each tile column
+    double* mix  # of the user's columns that makes the constant
+    uint8_t* wanted
+
+
+cdef Py_ssize_t work_size(int m) noexcept nogil:
+    return 3 * m * m + 5 * m
+
+
+cdef Work new_work(double* space, int m) noexcept nogil:
+    cdef double* rows = space + 3 * m * m
+    memset(rows + 4 * m, 1, m)
+    return Work(m, space, space + m * m, space + 2 * m * m, rows, rows + m, rows + 2 * m,
+                rows + 3 * m, <uint8_t*>(rows + 4 * m))
+
+
+cdef int reduce(Work* w, uint8_t* used) noexcept nogil:
+    """Triangularise the wanted columns, skipping those that depend on earlier ones.
+
+    Rows of skipped slots are rotated into each later pivot. Returns the number in use.
+    """
+    cdef int m = w.m, rank = 0, i, j, c
+    cdef double* a = w.a
+    cdef double* b
+    cdef double radius, cosine, sine, x, limit
+    for j in range(m - 1):
+        used[j] = False
+        if not w.wanted[j]:
+            continue
+        b = w.regression + j * m
+        for i in range(j):
+            b[i] = w.columns[j * m + i] = a[i * m + j] if used[i] else 0
+            if used[i] or a[i * m + j] == 0:
+                continue
+            radius = hypot(a[j * m + j], a[i * m + j])
+            cosine, sine = a[j * m + j] / radius, a[i * m + j] / radius
+            for c in range(j, m):
+                x = a[j * m + c]
+                a[j * m + c] = cosine * x + sine * a[i * m + c]
+                a[i * m + c] = cosine * a[i * m + c] - sine * x
+        limit = w.noise[j]
+        for i in reversed(range(j)):
+            if used[i]:
+                x = b[i] = b[i] / a[i * m + i]
+                limit += fabs(x) * w.noise[i]
+                for c in range(i):
+                    b[c] -= x * w.columns[i * m + c]
+        used[j] = fabs(a[j * m + j]) > limit
+        rank += used[j]
+    return rank
+
+
+cdef inline double inverse_entry(const Work* w, int i, int j) noexcept nogil:
+    """Entry (i, j) of the reduced triangle's inverse, for i <= j and j in use."""
+    return (1 if i == j else -w.regression[j * w.m + i]) / w.a[j * w.m + j]
+
+
+cdef int solve_plain(const double* triangle, int m, double* beta, double* bread, double* rss,
+                     double* space) noexcept nogil:
+    """Least squares from the triangle of [X y] as it is: beta, (X'X)^-1, the RSS and the rank."""
+    cdef Work w = new_work(space, m)
+    cdef uint8_t* used = <uint8_t*>w.mix
+    cdef int k = m - 1, rank, i, j, c
+    copy(w.a, triangle, m * m)
+    clear(w.noise, m)
+    for j in range(m):
+        for i in range(j + 1):
+            w.noise[j] = hypot(w.noise[j], ROUNDINGS * triangle[i * m + j])
+    rank = reduce(&w, used)
+    clear(beta, k)
+    clear(bread, k * k)
+    rss[0] = w.a[m * m - 1] ** 2
+    for j in range(k):
+        for i in range(j + 1 if used[j] else 0):
+            w.size[i] = inverse_entry(&w, i, j)
+            beta[i] += w.size[i] * w.a[j * m + k]
+            for c in range(i + 1):
+                bread[i * k + c] = bread[c * k + i] = bread[i * k + c] + w.size[i] * w.size[c]
+    for j in range(k):
+        if not used[j]:
+            beta[j] = NAN
+            rss[0] += w.a[j * m + k] ** 2
+    return rank
+
+
+cdef int reduce_from(Work* w, const double* triangle, const double* shift,
+                     uint8_t* used) noexcept nogil:
+    """``reduce`` the shifted columns with the constant, or, given the shifts, the user's own."""
+    cdef int j
+    cdef double unit = 1 / triangle[0]
+    for j in range(w.m * w.m):
+        w.a[j] = triangle[j] * unit
+    w.a[0] = 1
+    w.wanted[0] = not shift
+    for j in range(1, w.m if shift else 0):
+        w.a[j] += shift[j]
+    return reduce(w, used)
+
+
+cdef bint find_constant(Work* w, const double* shift, int slot, double* null) noexcept nogil:
+    """From a column that depends on the shifted ones, the mix of user's columns that is one."""
+    cdef const double* b = w.regression + slot * w.m
+    cdef double level = b[0] + shift[slot]
+    cdef int j
+    null[0], null[slot] = -b[0], 1
+    for j in range(1, slot):
+        # Rounding noise here would be multiplied by the intercept, which may be huge.
+        if fabs(b[j]) * w.norm[j] > 1e-11 * w.norm[slot]:
+            null[j] = -b[j]
+            level -= b[j] * shift[j]
+    if level == 0:
+        clear(null, w.m)
+        return False
+    for j in range(1, slot + 1):
+        w.mix[j] = null[j] / level
+    return True
+
+
+cdef double condition(const double* inverse, const double* size, int m) noexcept nogil:
+    """The root of the largest variance inflation factor."""
+    cdef double worst = 1, total
+    cdef int i, j
+    for i in range(m - 1):
+        total = 0
+        for j in range(m - 1):
+            total += inverse[i * m + j] * inverse[i * m + j]
+        worst = max(worst, total * size[i] * size[i])
+    return sqrt(worst)
+
+
+cdef struct Out:
+    double* shift
+    double* whitener
+    double* mapping
+    double* theta
+    double* null
+    double* measure
+    uint8_t* used
+    uint8_t* kept
+
+
+cdef bint choose_columns(Work* w, const double* triangle, bint intercept, const uint8_t* select,
+                         Out out) noexcept nogil:
+    """Decide which columns stay, leaving their reduced triangle. True if they span a constant."""
+    cdef int m = w.m, first = 1, slot = 0, rank, j
+    for j in range(1, m - 1):
+        w.wanted[j] = select[j] if select else 1
+    while first < m - 1 and not w.wanted[first]:
+        first += 1
+    if intercept or first < m - 1 and w.norm[first] == 0 and out.shift[first] != 0:
+        reduce_from(w, triangle, NULL, out.used)
+        memcpy(out.kept, out.used, m - 1)
+        if intercept:
+            w.mix[0] = 1
+            return True
+        out.kept[0], out.kept[first], slot = False, True, first
+    else:
+        rank = reduce_from(w, triangle, out.shift, out.kept)
+        memcpy(w.wanted, out.kept, m - 1)
+        if reduce_from(w, triangle, NULL, out.used) == rank:
+            for j in range(1, m - 1):
+                if out.kept[j] and not out.used[j]:
+                    slot = j
+    if slot and find_constant(w, out.shift, slot, out.null):
+        out.measure[<int>STAND_IN] = slot
+        return True
+    reduce_from(w, triangle, out.shift, out.used)
+    memcpy(out.kept, out.used, m - 1)
+    return False
+
+
+cdef void solve(Work* w, const double* triangle, bint intercept, const uint8_t* select,
+                const double* absorbed, double tolerance, Out out) noexcept nogil:
+    cdef int m = w.m, k = m - 1, i, j
+    cdef double* measure = out.measure
+    cdef double total, level, x, unit = 1 / (triangle[0] * triangle[0]), spread = 0
+    clear(w.norm, m)
+    clear(w.mix, m)
+    for i in range(m):
+        for j in range(i, m):
+            w.norm[j] += triangle[i * m + j] * triangle[i * m + j] * unit
+        spread += triangle[i * m + k] * triangle[i * m + k] * unit if i else 0
+    for j in range(m):
+        total = sqrt(w.norm[j] + absorbed[j] if absorbed else w.norm[j])
+        w.norm[j], w.size[j] = sqrt(w.norm[j]), total + fabs(out.shift[j])
+        w.noise[j] = ROUNDINGS * w.size[j] + tolerance * total
+    measure[<int>SPREAD] = spread if sqrt(spread) > w.noise[k] / 32 else 0
+    cdef bint constant = choose_columns(w, triangle, intercept, select, out)
+
+    for j in range(k):
+        x = w.a[j * m + k]
+        if not out.used[j]:
+            measure[<int>RESIDUAL] += x * x
+            continue
+        out.theta[j] = x
+        measure[<int>TOTAL] += x * x if j else 0
+        measure[<int>RANK] += 1
+        level = 0
+        for i in range(j + 1):
+            x = out.whitener[i * m + j] = inverse_entry(w, i, j)
+            if i:
+                out.mapping[i * m + j] = x
+                level += x * out.shift[i]
+        if constant:
+            level = out.whitener[j] - level
+            for i in range(<int>measure[<int>STAND_IN] + 1):
+                out.mapping[i * m + j] += w.mix[i] * level
+        else:
+            out.whitener[j] = level
+    out.whitener[m * m - 1] = out.mapping[m * m - 1] = 1
+    measure[<int>RESIDUAL] += w.a[m * m - 1] * w.a[m * m - 1]
+    measure[<int>TOTAL] += measure[<int>RESIDUAL]
+    measure[<int>CONSTANT] = constant
+    measure[<int>SIZE] = w.size[k]
+    measure[<int>CONDITION] = condition(out.whitener, w.norm, m)
+    measure[<int>RAW_CONDITION] = condition(out.mapping, w.size, m)
+    if not constant:
+        out.shift[k] = 0
+
+
+def column_space(triangle, basis, bint intercept, select=None, absorbed=None, double tolerance=0):
+    """Per problem: basis, W, M, least-squares theta, null vector, measures, used, kept, delicate.
+
+    ``select`` marks the slots in the model. ``absorbed`` is each column's mean square that the
+    effects took out, to within ``tolerance``. The basis returned has the response's shift only
+    where the model has a constant. Z times the null vector is zero on rows where the columns
+    that add up to a constant do so.
+    """
+    cdef Py_ssize_t problems = triangle.shape[0], b
+    cdef int m = triangle.shape[1]
+    cdef list owner = []
+    cdef const double* given = doubles(triangle)
+    cdef const uint8_t* selected = NULL if select is None else flags(select)
+    cdef const double* explained = NULL if absorbed is None else doubles(absorbed)
+    cdef Work w = new_work(scratch(owner, work_size(m)), m)
+    basis = basis.copy()
+    whitener, mapping = zeros((problems, m, m)), zeros((problems, m, m))
+    theta, null = zeros((problems, m)), zeros((problems, m))
+    measures, delicate = zeros((problems, <int>MEASURES)), zeros((problems,), cnp.NPY_BOOL)
+    used, kept = zeros((problems, m), cnp.NPY_BOOL), zeros((problems, m), cnp.NPY_BOOL)
+    cdef uint8_t* whiten = flags(delicate)
+    cdef Out out = Out(doubles(basis) + m, doubles(whitener), doubles(mapping), doubles(theta),
+                       doubles(null), doubles(measures), flags(used), flags(kept))
+    with nogil:
+        for b in range(problems):
+            if given[b * m * m] > 0:
+                solve(&w, given + b * m * m, intercept, selected, explained, tolerance, out)
+            whiten[b] = out.measure[<int>CONDITION] > DELICATE
+            out = Out(out.shift + 2 * m, out.whitener + m * m, out.mapping + m * m, out.theta + m,
+                      out.null + m, out.measure + MEASURES, out.used + m, out.kept + m)
+    return basis, whitener, mapping, theta, null, measures, used, kept, delicate

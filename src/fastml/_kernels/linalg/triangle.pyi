@@ -1,0 +1,3 @@
+from ..._types import Floats
+
+def stack(top: Floats, bottom: Floats, triangular: bool = True) -> Floats: ...

@@ -1,0 +1,1 @@
+"""Passes over the rows, each of which gives a summary that merges."""

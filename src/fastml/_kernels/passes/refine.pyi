@@ -1,0 +1,13 @@
+from ..._types import Flags, Floats
+from ..tiles.rows import Rows
+
+def needs_refinement(
+    measures: Floats, tally: Floats, width: int, active: Flags
+) -> Flags | None: ...
+def residual_products(
+    rows: Rows, low: int, high: int, basis: Floats, beta: Floats, active: Flags
+) -> Floats: ...
+def merge_products(first: Floats, second: Floats) -> Floats: ...
+def correct(
+    beta: Floats, products: Floats, mapping: Floats, tally: Floats, measures: Floats, active: Flags
+) -> bool: ...

@@ -1,0 +1,18 @@
+from typing import Any
+
+from ..._types import Flags, Floats
+from ..tiles.rows import Rows
+
+def independent(
+    rows: Rows, low: int, high: int, point: Any, power: int, tally: Floats, measures: Floats
+) -> tuple[Any, ...]: ...
+def cluster_sums(
+    rows: Rows, low: int, high: int, point: Any, groups: int
+) -> tuple[Floats, Flags]: ...
+def meat_of_sums(table: Floats, whitener: Floats) -> Floats: ...
+def cluster_runs(
+    rows: Rows, low: int, high: int, point: Any, copies: Floats | None
+) -> tuple[Floats, Floats]: ...
+def serial(
+    rows: Rows, low: int, high: int, point: Any, lags: int, ends: bool
+) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,1 @@
+"""From the caller's memory to tiles of checked rows."""

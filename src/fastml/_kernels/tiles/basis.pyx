@@ -1,0 +1,87 @@
+"""Choose each column's shift and power-of-two scale from a spread-out sample of the rows."""
+from libc.math cimport fabs, frexp, isfinite, ldexp, rint
+
+from .cursor cimport Cursor, Tile
+from ..families.family cimport TALLIES, Family
+from .isa cimport LD, TILE
+from .memory cimport clear, doubles, scratch, zeros
+from .rows cimport WEIGHTS, Rows
+
+
+cdef inline double reciprocal_power(double size) noexcept nogil:
+    """The power of two that brings a size into [1/2, 1)."""
+    cdef int exponent = 0
+    frexp(size, &exponent)
+    return ldexp(1, -min(max(exponent, -1000), 1000)) if isfinite(size) else ldexp(1, -1000)
+
+
+cdef bint survey(Cursor cursor, Family family, double* out, double* work) noexcept nogil:
+    """Fill in one problem's basis from the cursor's rows. False if none of them takes part."""
+    cdef Tile* t = &cursor.tile
+    cdef int m = t.width, i, j
+    cdef double* anchor = work
+    cdef double* total = work + m
+    cdef double* spread = work + 2 * m
+    cdef double[TILE] working
+    cdef double[TALLIES] tally
+    cdef double mass = 0, count = 0, unit = 0, moment, widest, gap, mean
+    cdef const double* x
+    clear(work, 3 * m)
+    clear(tally, TALLIES)
+    while cursor.next():
+        cursor.respond(family.prepare(t, working, tally))
+        for i in range(t.n):
+            if t.weight[i] == 0:
+                continue
+            if count == 0:
+                unit = 1 / t.weight[i]
+                for j in range(1, m):
+                    anchor[j] = t.z[j * LD + i]
+            mass += t.weight[i] * unit
+            count += t.count[i]
+        # Deviations from one row, so that a constant column's mean is exact.
+        for j in range(1, m):
+            x, moment, widest = t.z + j * LD, 0, spread[j]
+            for i in range(t.n):
+                if t.weight[i] != 0:
+                    gap = x[i] - anchor[j]
+                    moment += gap * (t.weight[i] * unit)
+                    widest = max(widest, fabs(gap))
+            total[j] += moment
+            spread[j] = widest
+    if count == 0:
+        return False
+    if t.field[<int>WEIGHTS]:
+        out[0] = reciprocal_power((mass / count / unit) ** 0.5) ** 2
+    for j in range(1, m):
+        out[j] = reciprocal_power(spread[j] if spread[j] > 0 else fabs(anchor[j]))
+        mean = (anchor[j] + total[j] / mass) * out[j]
+        # A shift of few bits keeps whole numbers exact, and is zero for a centred column.
+        if spread[j] > 0:
+            mean = rint(16 * mean) / 16
+        out[m + j] = mean if isfinite(mean) else 0
+    return True
+
+
+def choose_basis(Rows rows, Family family, bint thorough):
+    """Scales and shifts, of shape (problems, 2, width). ``thorough`` reads every row."""
+    cdef int m = rows.width, j
+    cdef Py_ssize_t b, length
+    cdef list owner = []
+    basis = zeros((rows.problems, 2, m))
+    cdef double* out = doubles(basis)
+    cdef double* work = scratch(owner, 3 * m)
+    cdef Cursor cursor = Cursor(rows, basis)
+    with nogil:
+        for b in range(rows.problems):
+            for j in range(m):
+                out[j] = 1
+            length = cursor.length(b)
+            cursor.start(b, 0, length)
+            if not thorough:
+                cursor.step = max(length // (64 if length > 4096 else 8), 1)
+            if not survey(cursor, family, out, work) and cursor.step > 1:
+                cursor.start(b, 0, length)
+                survey(cursor, family, out, work)
+            out += 2 * m
+    return basis

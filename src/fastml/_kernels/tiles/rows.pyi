@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+from typing import Any
+
+from ..._types import Array, Floats
+
+FIELD_NAMES: tuple[str, ...]
+
+class Rows:
+    finite: bool
+    def __init__(
+        self,
+        terms: Sequence[Sequence[Any]],
+        fields: dict[str, Any],
+        length: int,
+        problems: int = 1,
+        drop: bool = False,
+        order: Array | None = None,
+        bounds: Array | None = None,
+        factors: Sequence[tuple[Array, int]] = (),
+        effects: Floats | None = None,
+        skip: int = 0,
+    ) -> None: ...
+    @property
+    def width(self) -> int: ...
+
+def gather(column: Array | list[Array], order: Array) -> Floats: ...

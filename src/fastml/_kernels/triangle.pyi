@@ -1,3 +1,0 @@
-from .._types import Floats
-
-def stack(top: Floats, bottom: Floats, triangular: bool = True) -> Floats: ...

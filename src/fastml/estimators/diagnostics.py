@@ -1,0 +1,255 @@
+"""Tests of a linear fit's assumptions, each by an auxiliary regression or a sum over residuals."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.passes.rowwise import expand
+from .._types import Array, Floats
+from ..analysis.distributions import Test, chi2_test, two_sided_pvalue, wald_test
+from ..data.block import Block, Term, check_width, column
+from ..data.chunks import Stream
+from ..data.readers import Sequential
+from ..errors import InputError
+from ..results.linear import LinearFit
+from ..results.regression import RegressionFit
+from ..solvers.factor import Factor, factorize
+from ..solvers.space import CONSTANT, RANK, RESIDUAL, STAND_IN, TOTAL, span
+from .linear import KERNEL
+from .pipeline import whole_number
+
+
+class _Rows(NamedTuple):
+    """A fit's rows. ``residuals`` are times the root of the weight and scaled to about one."""
+
+    block: Block
+    live: Array
+    residuals: Floats
+    fitted: Floats
+    root: Floats
+    counts: Floats
+
+    def spread(self, values: Floats) -> Floats:
+        """Values of the live rows among NaN for the others."""
+        if len(self.live) == self.block.length:
+            return values
+        out = np.full(self.block.length, np.nan)
+        out[self.live] = values
+        return out
+
+    def regress(
+        self, response: Floats, more: Sequence[Floats] = (), weighted: bool = False
+    ) -> Factor:
+        roles = ("freq", "weights") if weighted else ("freq",)
+        fields = {role: self.block.fields[role] for role in roles if role in self.block.fields}
+        terms: list[Term] = [*self.block.terms, *([self.spread(values)] for values in more)]
+        return factorize(
+            Block(
+                terms, fields | {"response": self.spread(response)}, self.block.length, drop=True
+            ),
+            KERNEL,
+        )
+
+    def pieces(self, basis: Floats, size: int, overlap: int = 0) -> Iterator[tuple[slice, Floats]]:
+        """The live rows' shifted regressors, a few at a time, with a row per column."""
+        order = self.live if len(self.live) < self.block.length else None
+        rows = Block(self.block.terms, {}, len(self.live), order=order).rows
+        for first in range(0, len(self.live) - overlap, size):
+            last = min(first + size + overlap, len(self.live))
+            yield slice(first, last), expand(rows, first, last, basis)
+
+
+def _rows(
+    fit: LinearFit, data: Sequence[Any], given: dict[str, Any], name: str, ordered: bool = False
+) -> _Rows:
+    if not isinstance(fit, LinearFit) or fit._spec.endog or fit._spec.layout.absorbed:
+        raise InputError(f"{name} is for an ols fit without absorbed effects.")
+    if ordered and "freq" in fit._spec.layout.roles:
+        raise InputError(f"{name} cannot take freq: repeated rows have no place in time.")
+    block, residuals = fit._residuals(data, given, ["weights", "freq"])
+    live = np.flatnonzero(~np.isnan(residuals))
+    kept = live if len(live) < block.length else slice(None)  # which copies nothing
+    counts = np.broadcast_to(column(block, "freq", 1.0), block.length)[kept]
+    with np.errstate(invalid="ignore"):  # a row that is dropped may have any weight
+        root = np.broadcast_to(np.sqrt(column(block, "weights", 1.0)), block.length)[kept]
+    if not fit.sigma2 > 0:
+        raise InputError(f"{name} needs residuals, and the fit is exact.")
+    scaled = residuals[kept] * root / np.sqrt(fit.sigma2_mle)
+    if counts.sum() != fit.nobs or abs(np.average(scaled**2, weights=counts) - 1) > 1e-4:
+        raise InputError(f"{name} needs the {fit.nobs:,} rows that were fitted, and these differ.")
+    fitted = column(block, "response") - residuals - column(block, "offset", 0.0)
+    return _Rows(block, live, scaled, fitted[kept], root, counts)
+
+
+def _variance_test(name: str, factor: Factor, nobs: int) -> Test:
+    measures = span(factor, True).measures[0]
+    if not 1 < measures[RANK] < nobs:
+        raise InputError(f"{name} needs a regressor, and more rows than auxiliary columns.")
+    return chi2_test(name, nobs * (1 - measures[RESIDUAL] / measures[TOTAL]), measures[RANK] - 1)
+
+
+def breusch_pagan(fit: LinearFit, *data: Any, **rows: Any) -> Test:
+    """Koenker's test of a variance that depends on the regressors.
+
+    Like the other diagnostics, it takes the fitted rows: a frame, or y and X.
+
+    Examples
+    --------
+    >>> fm.breusch_pagan(fm.ols("wage ~ educ + exper", wages), wages).pvalue < 0.001
+    True
+    """
+    found = _rows(fit, data, rows, "Breusch-Pagan")
+    return _variance_test("Breusch-Pagan", found.regress(found.residuals**2), fit.nobs)
+
+
+def white(fit: LinearFit, *data: Any, **rows: Any) -> Test:
+    """White's test of a variance that depends on the regressors, their squares and products.
+
+    Examples
+    --------
+    >>> fm.white(fm.ols("wage ~ educ + female", wages), wages).df
+    4
+    """
+    found, space = _rows(fit, data, rows, "White's test"), fit._solution.space
+    own = np.flatnonzero(space.used[0, 1:-1])
+    check_width(
+        len(own) * (len(own) + 3) // 2,
+        "White's test has a column for each pair; use breusch_pagan.",
+    )
+
+    def bind(piece: tuple[slice, Floats]) -> Block:
+        x = piece[1][own].T
+        terms: list[Term] = [[x], *([x[:, j:], x[:, j]] for j in range(len(own)))]
+        fields = {"response": found.residuals[piece[0]] ** 2, "freq": found.counts[piece[0]]}
+        return Block(terms if len(own) else [], fields, len(x))
+
+    chunks = Sequential(lambda: found.pieces(space.basis, 2**16), False, verified=True)
+    return _variance_test("White", factorize(Stream(chunks, bind), KERNEL), fit.nobs)
+
+
+def _added(fit: LinearFit, found: _Rows, more: Sequence[Floats]) -> tuple[float, int]:
+    """The share of the residuals that more columns explain, and how many of them count."""
+    check_width(found.block.rows.width - 2 + len(more))
+    factor = found.regress(found.residuals / found.root, more, True)
+    space = span(factor, fit._spec.layout.intercept)
+    new = slice(-1 - len(more), -1)
+    explained, count = (space.theta[0, new] ** 2).sum(), int(space.used[0, new].sum())
+    if not 0 < count < fit.df_resid:
+        raise InputError("The test's columns add nothing to the model, or leave it no residuals.")
+    return explained / (explained + space.measures[0, RESIDUAL]), count
+
+
+def breusch_godfrey(fit: LinearFit, *data: Any, lags: int = 1, **rows: Any) -> Test:
+    """The test of serial correlation up to ``lags``, over the complete rows in their order.
+
+    Examples
+    --------
+    >>> fm.breusch_godfrey(fm.ols("lwage ~ educ", wages), wages, lags=4).df
+    4
+    """
+    found = _rows(fit, data, rows, "Breusch-Godfrey", True)
+    check_width(whole_number(lags, "lags"))
+    padded, n = np.append(np.zeros(lags), found.residuals), len(found.live)
+    weighted = "weights" in found.block.fields
+    lagged = [padded[first : first + n] for first in range(lags)]
+    share, count = _added(fit, found, [x / found.root for x in lagged] if weighted else lagged)
+    return chi2_test("Breusch-Godfrey", fit.nobs * share, count)
+
+
+def reset(fit: LinearFit, *data: Any, power: int = 3, **rows: Any) -> Test:
+    """Ramsey's classical F test of the fitted values' powers from 2 to ``power``.
+
+    Examples
+    --------
+    >>> fm.reset(fm.ols("wage ~ educ + exper", wages), wages).df
+    (2, 521)
+    """
+    found = _rows(fit, data, rows, "RESET")
+    if whole_number(power, "power", 2) > 10:
+        raise InputError("power must be 10 or less.")
+    constant = fit._solution.space.measures[0, CONSTANT]
+    x = found.fitted - constant * found.fitted.mean()
+    x /= np.abs(x).max() or 1
+    share, count = _added(fit, found, list(accumulate([x] * power, np.multiply))[1:])
+    return wald_test(
+        "RESET", share / (1 - share) * (fit.df_resid - count), count, fit.df_resid - count
+    )
+
+
+def jarque_bera(fit: LinearFit, *data: Any, **rows: Any) -> Test:
+    """The test of the residuals' skewness and kurtosis against the normal law's.
+
+    Examples
+    --------
+    >>> fm.jarque_bera(fm.ols("wage ~ educ", wages), wages).pvalue < 0.001
+    True
+    """
+    found = _rows(fit, data, rows, "Jarque-Bera")
+    gaps = found.residuals - np.average(found.residuals, weights=found.counts)
+    squares = gaps * gaps
+    second, third, fourth = (
+        np.average(squares * other, weights=found.counts) for other in (1, gaps, squares)
+    )
+    skewness, kurtosis = third / second**1.5, fourth / second**2
+    return chi2_test("Jarque-Bera", fit.nobs * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6, 2)
+
+
+def durbin_watson(fit: LinearFit, *data: Any, **rows: Any) -> Test:
+    """The Durbin-Watson statistic over the complete rows in their order.
+
+    The two-sided p-value is from the normal law with the statistic's exact mean and variance.
+
+    Examples
+    --------
+    >>> round(fm.durbin_watson(fm.ols("lwage ~ educ", wages), wages).statistic, 2)
+    1.8
+    """
+    found, space = _rows(fit, data, rows, "Durbin-Watson", True), fit._solution.space
+    n, df, whitener = fit.nobs, fit.df_resid, space.whitener[0, :-1, :-1]
+    # With orthonormal columns U and differences D, the moments need U'D'DU and |D'DU|^2.
+    first, second, last = np.zeros_like(whitener), 0.0, np.zeros((len(whitener), 1))
+    for part, x in found.pieces(space.basis, 2**11, 1):
+        steps = np.diff((whitener[1:].T @ x + whitener[:1].T) * found.root[part])
+        first += steps @ steps.T
+        second, last = second + (np.diff(steps, prepend=last) ** 2).sum(), steps[:, -1:]
+    mass = found.root @ found.root
+    trace = 2 * (n - 1) - np.trace(first) / mass
+    square = 2 * (3 * n - 4) - 2 * (second + (last**2).sum()) / mass + (first**2).sum() / mass**2
+    spread = np.sqrt(max(2 * (square - trace**2 / df) / (df * (df + 2)), 1e-300))
+    statistic = float((np.diff(found.residuals) ** 2).sum() / (found.residuals**2).sum())
+    return Test(
+        "Durbin-Watson",
+        statistic,
+        None,
+        float(two_sided_pvalue((statistic - trace / df) / spread, np.inf)),
+    )
+
+
+def vif(fit: RegressionFit) -> dict[str, float]:
+    """Each column's variance inflation factor, 1 / (1 - R^2) of its regression on the others.
+
+    R^2 is centred if the model has a constant. A column that was dropped, or that with others
+    makes up the constant, has an infinite factor; a constant column has none.
+
+    Examples
+    --------
+    >>> {name: round(v, 1) for name, v in fm.vif(fm.ols("lwage ~ exper + expersq", wages)).items()}
+    {'exper': 13.1, 'expersq': 13.1}
+    """
+    if not isinstance(fit, RegressionFit) or fit._spec.endog:
+        raise InputError("vif is for a fit with regressors and without instruments.")
+    space = fit._solution.space
+    used = np.flatnonzero(space.used[0, 1:-1]) + 1
+    inverse = space.whitener[0][np.ix_(used, used)]
+    factors = np.full(space.used.shape[1], np.inf)
+    factors[used] = (inverse**2).sum(1) * (np.linalg.inv(inverse) ** 2).sum(0)
+    makers = np.flatnonzero(space.null[0, 1:]) + 1
+    factors[makers] = np.inf
+    constant = space.measures[0, STAND_IN] if len(makers) == 1 else 0
+    return {
+        name: float(factors[j])
+        for j, name in enumerate(fit._spec.layout.columns, 1)
+        if j != constant
+    }

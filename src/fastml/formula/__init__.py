@@ -1,0 +1,1 @@
+"""Formulas: parsed, evaluated on frames, and remembered for new rows."""

@@ -1,1 +1,0 @@
-"""Covariances, tests and the delta method: k-by-k algebra on summaries."""

@@ -1,1 +1,0 @@
-"""The estimators, single and batched: choose a family, solve, and assemble a result."""

@@ -1,0 +1,93 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import truth
+from samples import SOME, close, design, outcome, take
+
+import fastml as fm
+from fastml.studies import bootstrap
+
+
+@pytest.mark.parametrize("model", SOME)
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_draw_equals_the_fit_to_the_copied_rows(rng, monkeypatch, model, clustered):
+    drawn, original = [], bootstrap._multiplicities
+    monkeypatch.setattr(
+        bootstrap, "_multiplicities", lambda *args: drawn.append(original(*args)) or drawn[-1]
+    )
+    X, units = design(rng, 300), np.arange(300) % (30 if clustered else 300)
+    estimator, y, options = outcome(rng, model, X)
+    own = {"cluster": units} if clustered else {"vcov": "HC1"}
+    boot = fm.bootstrap(estimator, y, X, draws=4, seed=1, **own, **options)
+    for b, counts in enumerate(drawn[0]):
+        assert counts.sum() == units.max() + 1
+        copies = [np.flatnonzero(units == unit) for unit in np.repeat(range(len(counts)), counts)]
+        rows, ids = np.concatenate(copies), np.repeat(range(len(copies)), len(copies[0]))
+        vcov = fm.Cluster(ids) if clustered else "HC1"
+        want = estimator(y[rows], X[rows], vcov=vcov, **take(options, rows))
+        close([boot.draws[b], boot.draws_se[b]], [want.params, want.se], 1e-7)
+
+
+@pytest.mark.parametrize("formula", ["lwage ~ educ", "lwage ~ educ | female"])
+def test_intervals_and_threads(wages, formula):
+    boot, other = (
+        fm.bootstrap(fm.ols, formula, wages, vcov="HC1", draws=599, seed=2, threads=threads)
+        for threads in (1, 3)
+    )
+    assert np.array_equal(boot.draws, other.draws)
+    close(boot.se, boot.fit.se, 0.1)
+    close(boot.conf_int().T, np.sort(boot.draws, 0)[[14, -15]])
+    t = np.sort((boot.draws - boot.params) / boot.draws_se, 0)
+    close(boot.conf_int(method="studentized").T, boot.params - boot.fit.se * t[[-15, 14]])
+    assert "599" in str(boot)
+
+
+def test_failed_draws_are_counted(rng):
+    X = design(rng, 14, 2)
+    with pytest.warns(fm.FastmlWarning, match="separated"):
+        boot = fm.bootstrap(fm.logit, np.arange(14) < 3, X, draws=200, seed=1)
+    assert len(boot.draws) + sum(boot.failures.values()) == 200
+
+
+def brute_force(y, X, ids, null, weights):
+    """The p-value for the last coefficient, refitting every sample."""
+
+    def statistic(response):
+        beta, covariance = truth.least_squares(response, X, fm.Cluster(ids))
+        return abs(beta[-1] - null) / covariance[-1, -1] ** 0.5
+
+    fitted = X @ [*np.linalg.lstsq(X[:, :-1], y - null * X[:, -1])[0], null]
+    samples = product(weights, repeat=ids.max() + 1)
+    found = [statistic(fitted + (y - fitted) * np.array(signs)[ids]) for signs in samples]
+    return np.mean(np.array(found) > statistic(y) * (1 + 1e-9))
+
+
+@pytest.mark.parametrize(
+    ("distribution", "weights", "groups"),
+    [("rademacher", [-1, 1], 8), ("webb", np.sqrt([0.5, 1, 1.5] * 2) * np.repeat([-1, 1], 3), 3)],
+)
+def test_wild_bootstrap_against_refitting(rng, distribution, weights, groups):
+    X, ids = design(rng, 80), np.arange(80) % groups
+    y = outcome(rng, "ols", X)[1]
+    wild = fm.wild_bootstrap(
+        y, X, test="x2 = 0.1", cluster=ids, distribution=distribution, level=0.9
+    )
+    assert (wild.enumerated, wild.draws) == (True, len(weights) ** groups)
+    assert wild.pvalue == brute_force(y, X, ids, 0.1, weights)
+    close(wild.se, fm.ols(y, X, vcov=fm.Cluster(ids)).se[2])
+    for limit, inwards in (wild.lower, 1e-6), (wild.upper, -1e-6):
+        assert brute_force(y, X, ids, limit - inwards, weights) <= 0.1
+        assert brute_force(y, X, ids, limit + inwards, weights) > 0.1
+
+
+def test_wild_bootstrap_on_other_sources(wages):
+    data = wages.assign(g=wages.index % 40)
+    options = {"test": "educ", "cluster": "g", "seed": 1, "weights": "wage"}
+    want = fm.wild_bootstrap("lwage ~ educ + C(g)", data, **options)
+    absorbed = fm.wild_bootstrap("lwage ~ educ | g", data, **options)
+    streamed = fm.wild_bootstrap("lwage ~ educ + C(g)", lambda: [data[:99], data[99:]], **options)
+    for got in absorbed, streamed:
+        close([got.lower, got.upper], [want.lower, want.upper], 1e-7)
+    with pytest.raises(fm.InputError, match="nested"):
+        fm.wild_bootstrap("lwage ~ educ | female", data, **options)
