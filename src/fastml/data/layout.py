@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from .._types import Array
 from ..errors import InputError
 from .block import Block, Source
 from .ids import Codes, Grouping
+
+NOTHING: Mapping[str, Any] = {}
 
 
 class Request(NamedTuple):
@@ -27,6 +29,18 @@ class Request(NamedTuple):
     instruments: Any = None
     batch: bool = False  # the response has a leading axis of problems
     by: Sequence[Any] = ()
+    panel: Any = None  # the unit and the time of lag, lead and diff
+    further: Mapping[str, Any] = NOTHING  # the regressors of further indices, such as inflate
+    labels: Mapping[str, Any] = NOTHING  # row options that are labels, such as strata
+    outcome: Literal["number", "binary", "levels"] = "number"
+
+
+class FurtherIndex(NamedTuple):
+    """The regressors of an index beside the main one, by their positions among the columns."""
+
+    name: str
+    columns: range
+    intercept: bool
 
 
 class Recipe(Protocol):
@@ -42,7 +56,8 @@ class Recipe(Protocol):
 
 @dataclass(slots=True)
 class Layout:
-    """``columns`` names the tile's regressors: the model's, then ``instruments`` more.
+    """``columns`` names the tile's regressors: the main index's, then ``instruments`` more, then
+    those of the ``further`` indices. ``levels`` are the response's, if it is read as labels.
 
     ``roles`` has each row option's column name or single value, or None if it was an array.
     """
@@ -54,6 +69,14 @@ class Layout:
     recipe: Recipe
     instruments: int = 0
     absorbed: Sequence[str] = ()
+    further: Sequence[FurtherIndex] = ()
+    levels: tuple[Any, ...] = ()
+
+    @property
+    def main_width(self) -> int:
+        """How many regressors the main index has."""
+        end = self.further[0].columns.start if self.further else len(self.columns)
+        return end - self.instruments
 
     def describe(self, column: int) -> str:
         """The name of a fault's column: a regressor's number, or -1 - field."""
@@ -90,6 +113,7 @@ class Design(NamedTuple):
     layout: Layout
     absorbed: Sequence[Grouping] = ()
     groups: Sequence[Codes] = ()
+    labels: Mapping[str, Codes] = NOTHING
 
 
 def remember(roles: Mapping[str, Any]) -> dict[str, Any]:

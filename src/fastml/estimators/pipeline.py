@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     missing: Literal["drop", "raise"]
     threads: int | None
     progress: bool | None
+    panel: tuple[Any, Any]
 
 
 class LikelihoodOptions(Options, total=False):
@@ -143,6 +144,7 @@ def estimate(
         get("progress"),
         () if absorb is None else [absorb] if isinstance(absorb, str) else factor_list(absorb),
         instruments,
+        panel=get("panel"),
     )
     return _runner.get()(Job(model, y, X, request, kind, options, use_t, endog))
 
