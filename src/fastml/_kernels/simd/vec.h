@@ -169,11 +169,13 @@ INLINE const char *next_run(fm_ahead *ahead, const double *idle) {
     return ahead && ahead->count ? ahead->run[--ahead->count] : (const char *)idle;
 }
 
+extern int fm_cpu_is_amd; /* set by dispatch.c */
+
 INLINE void prefetch(const char *run, int row) {
     const void *at = (const void *)((uintptr_t)run + 8 * (uintptr_t)row);
 #ifdef __x86_64__
     /* Zen 4 reads separate columns a fifth faster if they are fetched all the way to level 1. */
-    if (__builtin_cpu_is("amd")) {
+    if (fm_cpu_is_amd) {
         __builtin_prefetch(at, 0, 3);
         return;
     }
