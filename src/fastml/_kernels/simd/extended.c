@@ -1,29 +1,5 @@
-/* Residuals and their products with the columns in double-double arithmetic. */
-#include "vec.h"
-
-/* high + low += x, keeping the rounding error (Knuth's two-sum). */
-INLINE void add_exactly(vec *high, vec *low, vec x) {
-    vec sum = *high + x, part = sum - *high;
-    *low += (*high - (sum - part)) + (x - part);
-    *high = sum;
-}
-
-/* a * b - product, exactly. Without a fused multiply-add the factors are split (Dekker). */
-INLINE vec product_error(vec a, vec b, vec product) {
-#if FUSED
-    return madd(a, b, -product);
-#else
-    vec a_wide = a * 134217729.0, a_top = a_wide - (a_wide - a), a_rest = a - a_top;
-    vec b_wide = b * 134217729.0, b_top = b_wide - (b_wide - b), b_rest = b - b_top;
-    return ((a_top * b_top - product) + a_top * b_rest + a_rest * b_top) + a_rest * b_rest;
-#endif
-}
-
-INLINE void add_product(vec *high, vec *low, vec x, vec by_high, vec by_low) {
-    vec product = x * by_high;
-    *low += madd(x, by_low, product_error(x, by_high, product));
-    add_exactly(high, low, product);
-}
+/* Products in double-double arithmetic. */
+#include "extended.h"
 
 /* With r = tile * coef: (high + low)[j] += sum_i tile_ij w_i r_i. Returns sum_i w_i r_i^2. */
 static double residual_products(double *high, double *low, const double *tile, int width, int span,
@@ -59,4 +35,54 @@ static double residual_products(double *high, double *low, const double *tile, i
         store(low + first, bottom);
     }
     return total(squares);
+}
+
+/* Terms between two normalisations; their rows of b also stay in the first-level cache. */
+#define EXACT_TERMS 64
+
+/* out += a * b for one row of a and `deep` vectors of columns, the last with `count` lanes. */
+INLINE void exact_strip(fm_matrix out, fm_matrix a, ptrdiff_t a_column, fm_matrix b, int inner,
+                        int deep, int count) {
+    pair sum[2];
+    UNROLL for (int u = 0; u < deep; u++)
+        sum[u] = (pair){load_first(out.high + u * VL, count, 0),
+                        load_first(out.low + u * VL, count, 0)};
+    for (int l = 0; l < inner; l++) {
+        if (a.high[l * a_column] == 0) continue; /* half of a triangle */
+        pair by = {splat(a.high[l * a_column]), splat(a.low ? a.low[l * a_column] : 0)};
+        UNROLL for (int u = 0; u < deep; u++) {
+            ptrdiff_t at = l * b.ld + u * VL;
+            vec x = deep > 1 ? load(b.high + at) : load_first(b.high + at, count, 0);
+            if (b.low) {
+                vec rest = deep > 1 ? load(b.low + at) : load_first(b.low + at, count, 0);
+                sum[u].low = madd(rest, by.high, sum[u].low);
+            }
+            sum[u] = plus_product(sum[u], x, by, 1);
+        }
+    }
+    UNROLL for (int u = 0; u < deep; u++) {
+        pair result = normalized(sum[u]);
+        store_first(out.high + u * VL, result.high, count);
+        store_first(out.low + u * VL, result.low, count);
+    }
+}
+
+INLINE fm_matrix moved(fm_matrix matrix, ptrdiff_t by) {
+    return (fm_matrix){matrix.high + by, matrix.low ? matrix.low + by : NULL, matrix.ld};
+}
+
+/* out += a * b, with `a_column` between the columns of a. a and b may lack low parts. */
+static void exact_matmul(fm_matrix out, fm_matrix a, ptrdiff_t a_column, fm_matrix b, int rows,
+                         int inner, int columns) {
+    for (int l = 0; l < inner; l += EXACT_TERMS)
+        for (int c = 0; c < columns;) {
+            int terms = least(EXACT_TERMS, inner - l), whole = c + 2 * VL <= columns;
+            fm_matrix right = moved(b, l * b.ld + c);
+            for (int r = 0; r < rows; r++) {
+                fm_matrix to = moved(out, r * out.ld + c), left = moved(a, r * a.ld + l * a_column);
+                if (whole) exact_strip(to, left, a_column, right, terms, 2, VL);
+                else exact_strip(to, left, a_column, right, terms, 1, least(VL, columns - c));
+            }
+            c += whole ? 2 * VL : VL;
+        }
 }

@@ -6,7 +6,7 @@
        r + (x.y - (b - a) r) / b    and    y - (r / b + x.y / (b (a + b))) x.
 
    The sign of row j is flipped, so R changes by small increments and its diagonal stays >= 0. */
-#include "vec.h"
+#include "panel.h"
 
 /* Columns are scaled to about one, so a smaller square is rounding noise about to underflow. */
 #define NEGLIGIBLE 1e-280
@@ -70,7 +70,7 @@ INLINE void apply_panel(const reflectors *h, const double *panel, double *r, int
                         int count, int span, fm_ahead *ahead) {
     vec dot[BLOCK];
     double minus[BLOCK][VL];
-    panel_dots(dot, panel, VL, block, count, span, NULL, next_run(ahead, panel), NULL);
+    panel_dots(dot, panel, VL, block, count, span, 1, next_run(ahead, panel), NULL);
     UNROLL for (int c = 0; c < count; c++) {
         vec top = load(r + (ptrdiff_t)c * ldr);
         vec multiple = madd(top, h->inverse, dot[c] * h->gain);

@@ -44,6 +44,19 @@ typedef struct {
     double *sums;          /* NULL, or a row per level: see `within` */
 } fm_panel;
 
+/* A tile's mostly zero columns. Row i has the entries start[i] to start[i + 1] - 1, in order of
+   column, and start[0] is 0. */
+typedef struct {
+    int32_t *start, *column;
+    double *value;
+} fm_entries;
+
+/* A row-major matrix or a vector. If `low` is not NULL, its numbers are high + low. */
+typedef struct {
+    double *high, *low;
+    ptrdiff_t ld;
+} fm_matrix;
+
 typedef void (*fm_function)(double *out, const double *x, int n);
 
 typedef struct {
@@ -51,6 +64,8 @@ typedef struct {
     void (*load)(double *out, fm_values from, int n, double scale, double shift);
     void (*load_rows)(double *tile, fm_values from, int width, int n, const double *scale,
                       const double *shift);
+    void (*add_columns)(double *out, fm_values from, ptrdiff_t column_stride, int width, int n,
+                        const double *centre, const double *coef);
     int (*probe)(double *out, const double *tile, int width, int span);
     void (*scale_rows)(double *out, const double *tile, int width, int span, const double *by);
     uint64_t (*digest)(const double *x, const uint64_t *powers, int n);
@@ -79,6 +94,17 @@ typedef struct {
     double (*residual_products)(double *high, double *low, const double *tile, int width, int span,
                                 const double *coef_high, const double *coef_low,
                                 const double *weight);
+    void (*exact_matmul)(fm_matrix out, fm_matrix a, ptrdiff_t a_column, fm_matrix b, int rows,
+                         int inner, int columns);
+    /* entries.c */
+    void (*entry_index)(fm_matrix out, fm_entries z, int n, fm_matrix coef);
+    void (*entry_dots)(fm_matrix out, fm_entries z, int n, fm_matrix by);
+    void (*weighted_rows)(fm_matrix out, const double *tile, int width, int span,
+                          const double *weight);
+    void (*entry_gram)(fm_matrix pairs, fm_matrix cross, fm_entries z, int n, fm_matrix rows,
+                       int width, const double *weight);
+    void (*entry_forms)(double *out, fm_matrix pairs, fm_matrix cross, fm_matrix corner,
+                        fm_entries z, int n, fm_matrix rows, int width);
     /* maths.c: these read and write n rounded up to FM_PAD values */
     fm_function exp, expm1, log, log1p, erfcx;
     void (*stirling)(double *value, double *slope, double *curve, const double *x, int n);

@@ -1,33 +1,55 @@
 /* Products of a tile with itself, with vectors and with small matrices. */
-#include "vec.h"
+#include "panel.h"
 
-INLINE void gram_block(double *out, int ld, const double *tile, int first, int height, int c,
-                       int count, int span, const double *weight, fm_ahead *ahead) {
+/* Columns that stay in the second-level cache while every panel meets them: 200 kB. */
+#define GROUP 96
+
+INLINE void gram_block(double *out, int ld, const double *panel, int height, const double *block,
+                       int count, int span, fm_ahead *ahead) {
     vec dot[BLOCK];
-    const char *run = next_run(ahead, tile), *second_run = next_run(ahead, tile);
-    panel_dots(dot, tile + first * FM_LD, height, tile + c * FM_LD, count, span, weight, run,
-               second_run);
+    UNROLL for (int u = 0; u < count; u++) __builtin_prefetch(out + (ptrdiff_t)u * ld, 1);
+    const char *run = next_run(ahead, block), *second_run = next_run(ahead, block);
+    panel_dots(dot, panel, height, block, count, span, 2, run, second_run);
     UNROLL for (int u = 0; u < count; u++) {
-        double *at = out + (ptrdiff_t)(c + u) * ld + first;
+        double *at = out + (ptrdiff_t)u * ld;
         store(at, load(at) + dot[u]);
     }
 }
 
+/* The products of one weighted panel with `width` columns, the first of them its own if `own`. */
+INLINE void gram_panel(double *out, int ld, const double *panel, const double *columns, int width,
+                       int own, int span, fm_ahead *ahead) {
+    ptrdiff_t c = 0;
+    /* Blocks on the diagonal need only part of the panel. */
+    UNROLL for (int height = BLOCK; height < VL; height += BLOCK)
+        if (own && c + BLOCK <= width) {
+            gram_block(out + c * ld, ld, panel, height, columns + c * FM_LD, BLOCK, span, ahead);
+            c += BLOCK;
+        }
+    for (; c + BLOCK <= width; c += BLOCK)
+        gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, BLOCK, span, ahead);
+    UNROLL for (int count = 1; count < BLOCK; count++)
+        if (width - c == count)
+            gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, count, span, ahead);
+}
+
 /* out[c][j] += sum_i weight_i tile_ij tile_ic for j <= c. The other entries are scratch. */
-__attribute__((nonnull(6))) static void gram(double *out, int ld, const double *tile, int width,
-                                             int span, const double *weight, fm_ahead *ahead) {
-    for (int first = 0; first < width; first += VL) {
-        int c = first;
-        /* Blocks on the diagonal need only part of the panel. */
-        UNROLL for (int height = BLOCK; height < VL; height += BLOCK)
-            if (c + BLOCK <= width) {
-                gram_block(out, ld, tile, first, height, c, BLOCK, span, weight, ahead);
-                c += BLOCK;
+static void gram(double *out, int ld, const double *tile, int width, int span,
+                 const double *weight, fm_ahead *ahead) {
+    _Alignas(64) double panel[VL * FM_LD];
+    for (int group = 0; group < width; group += GROUP) {
+        int end = least(group + GROUP, width);
+        for (int first = 0; first < end; first += VL) {
+            ptrdiff_t c = first < group ? group : first;
+            for (int i = 0; i < span; i += VL) {
+                vec w = load(weight + i);
+                UNROLL for (int j = 0; j < VL; j++)
+                    store(panel + j * FM_LD + i, w * load(tile + (first + j) * FM_LD + i));
             }
-        for (; c + BLOCK <= width; c += BLOCK)
-            gram_block(out, ld, tile, first, VL, c, BLOCK, span, weight, ahead);
-        if (width - c == 2) gram_block(out, ld, tile, first, VL, c, 2, span, weight, ahead);
-        if (width - c == 1) gram_block(out, ld, tile, first, VL, c, 1, span, weight, ahead);
+            /* What is prefetched before the last group would be pushed out again. */
+            gram_panel(out + c * ld + first, ld, panel, tile + c * FM_LD, end - c, c == first, span,
+                       width - group < 2 * GROUP ? ahead : NULL);
+        }
     }
 }
 
@@ -35,7 +57,7 @@ __attribute__((nonnull(6))) static void gram(double *out, int ld, const double *
 static void dots(double *out, const double *tile, int width, int span, const double *v) {
     for (int first = 0; first < width; first += VL) {
         vec dot;
-        panel_dots(&dot, tile + first * FM_LD, VL, v, 1, span, NULL, (const char *)v, NULL);
+        panel_dots(&dot, tile + first * FM_LD, VL, v, 1, span, 0, NULL, NULL);
         store(out + first, load(out + first) + dot);
     }
 }

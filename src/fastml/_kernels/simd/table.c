@@ -1,4 +1,5 @@
 /* One translation unit per instruction set; the build names it in FM_TABLE. */
+#include "entries.c"
 #include "extended.c"
 #include "groups.c"
 #include "householder.c"
@@ -9,6 +10,7 @@
 const fm_kernels FM_TABLE = {
     .load = load_column,
     .load_rows = load_rows,
+    .add_columns = add_columns,
     .probe = probe,
     .scale_rows = scale_rows,
     .digest = digest,
@@ -24,6 +26,12 @@ const fm_kernels FM_TABLE = {
     .moving_sum = moving_sum,
     .within = within,
     .residual_products = residual_products,
+    .exact_matmul = exact_matmul,
+    .entry_index = entry_index,
+    .entry_dots = entry_dots,
+    .weighted_rows = weighted_rows,
+    .entry_gram = entry_gram,
+    .entry_forms = entry_forms,
     .exp = tile_exp,
     .expm1 = tile_expm1,
     .log = tile_log,

@@ -171,7 +171,7 @@ INLINE const char *next_run(fm_ahead *ahead, const double *idle) {
 
 extern int fm_cpu_is_amd; /* set by dispatch.c */
 
-INLINE void prefetch(const char *run, int row) {
+INLINE void prefetch(const char *run, ptrdiff_t row) {
     const void *at = (const void *)((uintptr_t)run + 8 * (uintptr_t)row);
 #ifdef __x86_64__
     /* Zen 4 reads separate columns a fifth faster if they are fetched all the way to level 1. */
@@ -181,37 +181,6 @@ INLINE void prefetch(const char *run, int row) {
     }
 #endif
     __builtin_prefetch(at, 0, 2);
-}
-
-/* Columns in a register block, beside the VL columns of a panel. */
-#define BLOCK 3
-
-/* out[c] lane j = sum over rows of panel_j * block_c * weight, for j < height and c < count. */
-INLINE void panel_dots(vec *out, const double *panel, int height, const double *block, int count,
-                       int span, const double *weight, const char *run, const char *second_run) {
-    vec sum[BLOCK][VL];
-    UNROLL for (int c = 0; c < count; c++)
-        UNROLL for (int j = 0; j < VL; j++) sum[c][j] = splat(0);
-    for (int i = 0; i < span; i += VL) {
-        vec a[BLOCK];
-        if (weight) { /* one run after the other, which the hardware's own prefetcher follows */
-            const char *current = 2 * i < span ? run : second_run;
-            int row = 2 * i < span ? 2 * i : 2 * i - span;
-            prefetch(current, row);
-            prefetch(current, row + VL);
-        } else {
-            prefetch(run, i);
-        }
-        UNROLL for (int c = 0; c < count; c++) {
-            a[c] = load_once(block + c * FM_LD + i);
-            if (weight) a[c] *= load(weight + i);
-        }
-        UNROLL for (int j = 0; j < height; j++) {
-            vec x = load_once(panel + j * FM_LD + i);
-            UNROLL for (int c = 0; c < count; c++) sum[c][j] = madd(x, a[c], sum[c][j]);
-        }
-    }
-    UNROLL for (int c = 0; c < count; c++) out[c] = lane_sums(sum[c]);
 }
 
 #endif

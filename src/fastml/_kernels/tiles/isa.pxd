@@ -29,12 +29,24 @@ cdef extern from "simd/kernels.h" nogil:
         int factors
         double* sums
 
+    ctypedef struct fm_entries:
+        int32_t* start
+        int32_t* column
+        double* value
+
+    ctypedef struct fm_matrix:
+        double* high
+        double* low
+        ptrdiff_t ld
+
     ctypedef void (*fm_function)(double*, const double*, int) noexcept nogil
 
     ctypedef struct fm_kernels:
         void (*load)(double*, fm_values, int, double, double) noexcept nogil
         void (*load_rows)(double*, fm_values, int, int, const double*,
                           const double*) noexcept nogil
+        void (*add_columns)(double*, fm_values, ptrdiff_t, int, int, const double*,
+                            const double*) noexcept nogil
         int (*probe)(double*, const double*, int, int) noexcept nogil
         void (*scale_rows)(double*, const double*, int, int, const double*) noexcept nogil
         uint64_t (*digest)(const double*, const uint64_t*, int) noexcept nogil
@@ -53,6 +65,15 @@ cdef extern from "simd/kernels.h" nogil:
         void (*within)(double*, const double*, int, fm_panel, int64_t, int64_t) noexcept nogil
         double (*residual_products)(double*, double*, const double*, int, int, const double*,
                                     const double*, const double*) noexcept nogil
+        void (*exact_matmul)(fm_matrix, fm_matrix, ptrdiff_t, fm_matrix, int, int,
+                             int) noexcept nogil
+        void (*entry_index)(fm_matrix, fm_entries, int, fm_matrix) noexcept nogil
+        void (*entry_dots)(fm_matrix, fm_entries, int, fm_matrix) noexcept nogil
+        void (*weighted_rows)(fm_matrix, const double*, int, int, const double*) noexcept nogil
+        void (*entry_gram)(fm_matrix, fm_matrix, fm_entries, int, fm_matrix, int,
+                           const double*) noexcept nogil
+        void (*entry_forms)(double*, fm_matrix, fm_matrix, fm_matrix, fm_entries, int, fm_matrix,
+                            int) noexcept nogil
         fm_function exp, expm1, log, log1p, erfcx
         void (*stirling)(double*, double*, double*, const double*, int) noexcept nogil
 
