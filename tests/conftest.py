@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import matplotlib
 import numpy as np
 import pytest
@@ -18,10 +20,34 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# The tests whose subject is the kernels' arithmetic, or their reading of memory.
+KERNEL_TESTS = (
+    "_kernels/",
+    "covariance/",
+    "data/test_matrices.py",
+    "estimators/",
+    "families/",
+    "solvers/",
+    "test_blocks.py",
+    "test_capi.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-instruction-set",
+        action="store_true",
+        help="repeat all tests but those marked once on each instruction set",
+    )
+
+
 def pytest_generate_tests(metafunc):
-    """Every test runs on each instruction set that the CPU has, unless it is marked ``once``."""
-    once = metafunc.definition.get_closest_marker("once")
-    metafunc.parametrize("instruction_set", isa.available()[: 1 if once else None], indirect=True)
+    """Tests of the kernels run on each instruction set of the CPU, and the rest on the best."""
+    path = metafunc.definition.path.relative_to(Path(__file__).parent).as_posix()
+    wanted = path.startswith(KERNEL_TESTS) or metafunc.config.getoption("every_instruction_set")
+    repeated = wanted and not metafunc.definition.get_closest_marker("once")
+    names = isa.available() if repeated else isa.available()[:1]
+    metafunc.parametrize("instruction_set", names, indirect=True)
 
 
 @pytest.fixture(autouse=True)

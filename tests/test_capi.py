@@ -46,7 +46,8 @@ def build_into(site, source, *options):
 @pytest.mark.once
 @pytest.mark.packaging
 def test_a_package_builds_against_the_wheel_of_the_sdist(tmp_path):
-    build_into(tmp_path, ROOT)
+    # What is tested is that the sdist is complete, and optimising would take minutes.
+    build_into(tmp_path, ROOT, "-Csetup-args=-Doptimization=0")
     build_into(tmp_path, ROOT / "tests/consumer", "--wheel")
     code = """
 import consumer, fastml, numpy as np
@@ -59,7 +60,7 @@ print(fastml.__file__, *fastml.normal(y).params, *beta)
     origin, *means = python("-S", "-c", code, path=libraries, cwd=tmp_path).rsplit(maxsplit=2)
     assert Path(origin).is_relative_to(tmp_path)
     close(list(map(float, means)), [3, 3])
-    for name in "py.typed", "capi.pxd", "_kernels/rows.pyi":
+    for name in "py.typed", "capi.pxd", "_kernels/tiles/rows.pyi":
         assert (tmp_path / "fastml" / name).exists()
 
 
