@@ -33,6 +33,8 @@ class Request(NamedTuple):
     further: Mapping[str, Any] = NOTHING  # the regressors of further indices, such as inflate
     labels: Mapping[str, Any] = NOTHING  # row options that are labels, such as strata
     outcome: Literal["number", "binary", "levels"] = "number"
+    endog: Any = None  # the regressors that the instruments stand in for
+    response: int | None = None  # which outcome of 'y1 + y2 ~ x' is to be fitted
 
 
 class FurtherIndex(NamedTuple):
@@ -114,6 +116,7 @@ class Design(NamedTuple):
     absorbed: Sequence[Grouping] = ()
     groups: Sequence[Codes] = ()
     labels: Mapping[str, Codes] = NOTHING
+    slopes: Sequence[Sequence[Array]] = ()  # per absorbed factor, the columns whose slopes vary
 
 
 def remember(roles: Mapping[str, Any]) -> dict[str, Any]:
