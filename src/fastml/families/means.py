@@ -54,7 +54,9 @@ def product(left: Smooth, right: Smooth) -> Smooth:
 
 
 def total(left: Smooth, right: Smooth) -> Smooth:
-    return Smooth(*(None if a is None else a + b for a, b in zip(left, right, strict=True)))
+    first = None if left.first is None else left.first + right.first
+    second = None if left.second is None else left.second + right.second
+    return Smooth(left.value + right.value, first, second)
 
 
 def identity(index: Floats, rows: RowOptions, order: int, which: int = 0) -> Smooth:
