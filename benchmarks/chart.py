@@ -1,13 +1,14 @@
 """Draw the README's chart from the tables of the performance page.
 
 python -m benchmarks.chart
-"""
 
-from pathlib import Path
+It shows the headline jobs, and every other job at which a peer is faster.
+"""
 
 import matplotlib.pyplot as plt
 
-DOCS = Path(__file__).parents[1] / "docs"
+from .page import PAGE, read_results
+
 HEADLINES = {
     "OLS 2,000,000×20 C": "OLS with SEs, 2M×20",
     "HC3 2,000,000×20 C": "OLS with HC3, 2M×20",
@@ -15,26 +16,46 @@ HEADLINES = {
     "2,000,000×20, 10,000 and 1,000 levels": "Two absorbed factors, 2M×20",
     "Logit 2,000,000×20 C": "Logit, 2M×20",
     "Poisson 2,000,000×20 C": "Poisson, 2M×20",
+    "Poisson 1,000,000×10 and factors of 10, 50 and 500 levels": "Poisson with 3 factors, 1M rows",
+    "Logit 500,000×1,000, 10 nonzeros a row": "Sparse logit, 500k×1,000",
+    "OLS 50,000×1,000": "OLS with SEs, 50k×1,000",
+    "Logit 200,000×300": "Logit with SEs, 200k×300",
     "weibull 200,000×20": "Weibull durations, 200k×20",
     "20,000 HC3 fits of 100×5": "20,000 small OLS fits",
     "20,000 logits of 100×5": "20,000 small logits",
 }
+# These are yardsticks that the tables compare with, not other ways to do the job.
+NOT_PEERS = ("fastml", "one read")
+AHEAD, BEHIND = "tab:blue", "tab:red"
+
+
+def shown(results):
+    """Each job's result against its fastest peer, for the headlines and the losses."""
+    closest = {}
+    for result in sorted(results, key=lambda result: -result.ratio):
+        if not result.peer.startswith(NOT_PEERS):
+            closest[result.job] = result
+    chosen = [each for each in closest.values() if each.job in HEADLINES or each.ratio < 1]
+    return sorted(chosen, key=lambda result: result.ratio)
 
 
 def main():
-    lines = (DOCS / "performance.md").read_text().splitlines()
-    rows = [[cell.strip() for cell in line.split("|")[1:]] for line in lines if line[:1] == "|"]
-    found = [next(row for row in rows if row[0] == job) for job in HEADLINES]
+    results = shown(read_results())
+    ratios = [result.ratio for result in results]
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "fastml"}
-    figure, ax = plt.subplots(figsize=(8, 3.6), layout="constrained")
-    ratios = [float(row[4]) for row in found]
-    bars = ax.barh(list(HEADLINES.values()), [ratio - 1 for ratio in ratios], 0.65, left=1)
-    ax.bar_label(bars, [f"{row[4]}× {row[2]}" for row in found], padding=4)
-    ax.set(xscale="log", xlim=(1, 8 * max(ratios)), xlabel="The peer's time over fastml's")
+    figure, ax = plt.subplots(figsize=(8, 1 + 0.28 * len(results)), layout="constrained")
+    jobs = [HEADLINES.get(result.job, result.job) for result in results]
+    colours = [BEHIND if ratio < 1 else AHEAD for ratio in ratios]
+    ax.barh(jobs, [ratio - 1 for ratio in ratios], 0.65, left=1, color=colours)
+    for place, (_, peer, ratio) in enumerate(results):
+        label = f"{ratio:g}× {peer}" + (" (fastml is slower)" if ratio < 1 else "")
+        ax.annotate(label, (max(ratio, 1), place), (4, 0), textcoords="offset points", va="center")
+    ax.axvline(1, color="black", linewidth=0.8)
+    limits = 0.8 * min(*ratios, 1), 12 * max(ratios)
+    ax.set(xscale="log", xlim=limits, xlabel="The fastest peer's time over fastml's")
     ax.xaxis.set_major_formatter("{x:g}×")
-    ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
-    figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(PAGE.with_name("speed.svg"), metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":

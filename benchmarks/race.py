@@ -1,85 +1,65 @@
 """Race fastml against its peers in one run, check that the answers agree, and print the ratios.
 
-python -m benchmarks.race [group ...] [--only TEXT] [--no-peers]
+python -m benchmarks.race [group ...] [--only TEXT] [--no-peers] [--write]
+
+Every file in benchmarks/races/ but common.py is a group, whose ``races()`` yields its races.
 """
 
 import argparse
-import importlib
+import os
 import sys
-import time
+import traceback
 import warnings
+from pathlib import Path
 
-import fastml as fm
+from .page import HEADER, markdown_row, write_table
 
-from .races.common import disagreement
-from .suites.measures import best_time, show
-
-GROUPS = (
-    "linear",
-    "floor",
-    "likelihoods",
-    "families",
-    "frames",
-    "batches",
-    "panels",
-    "cluster",
-    "intel",
+GROUPS = sorted(
+    path.stem
+    for path in Path(__file__).with_name("races").glob("[!_]*.py")
+    if path.stem != "common"
 )
 
 
-def timed(function):
-    time.sleep(0.25)  # BLAS threads spin for a while after a call, and would slow the next runner
-    return best_time(function)
-
-
-def run(race):
-    """One row of the table, and whether the answers agree. The runners take turns, twice."""
-    ours, times, gaps = [], {}, {}
-    for _ in range(2):
-        seconds, result = timed(race.ours)
-        ours.append(seconds)
-        for name, peer in race.peers.items():
-            seconds, theirs = timed(peer)
-            times[name] = min(seconds * race.scale, times.get(name, float("inf")))
-            gaps[name] = disagreement(result, theirs) if race.tolerance else 0
-    agreeing = [name for name in times if gaps[name] <= (race.tolerance or 0)]
-    name = min(agreeing or times, key=times.get)
-    ratio = times[name] / min(ours)
-    target = "" if race.target is None else f"{round(race.target, 2):g}"
-    target += " (missed)" if race.target and ratio < race.target else ""
-    gap = f"{gaps[name]:.0e}" + " (DISAGREE)" * (not agreeing) if race.tolerance else ""
-    cells = (
-        race.name,
-        show(min(ours)),
-        name,
-        show(times[name]),
-        f"{ratio:.{2 - (ratio > 3) - (ratio > 30)}f}",
-        target,
-        gap,
-    )
-    return cells, bool(agreeing)
-
-
-def main():
+def arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; all by default")
     parser.add_argument("--only", default="", help="just the races with this text in their name")
     parser.add_argument("--no-peers", action="store_true", help="time fastml alone")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
+    if unknown := set(args.groups) - set(GROUPS):
+        parser.error(f"there is no group {min(unknown)!r}")
+    if args.write and (args.only or args.no_peers):
+        parser.error("--write needs whole tables, so leave out --only and --no-peers")
+    return args
+
+
+def main():
+    args = arguments()
+    # These hold OpenBLAS to an older instruction set, and it reads them when NumPy is imported.
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+        os.environ.pop(name, None)
+    from .timing import kernels_in_use, results_of
+
     warnings.simplefilter("ignore")
-    print(f"fastml {fm.__version__} on {fm.instruction_set()}")
-    agreed = True
+    print(kernels_in_use())
+    failed = False
     for group in args.groups or GROUPS:
-        print(f"\n{group}\n\n| Job | fastml | Fastest peer | Its time | Ratio | Target | Gap |")
-        print("|---|--:|---|--:|--:|--:|--:|")
-        for race in importlib.import_module(f".races.{group}", __package__).races():
-            if args.only in race.name:
-                cells, agrees = (
-                    ((race.name, show(timed(race.ours)[0])), True) if args.no_peers else run(race)
-                )
-                print(f"| {' | '.join(cells)} |", flush=True)
-                agreed &= agrees
-    return int(not agreed)
+        print(f"\n{group}\n\n{HEADER}")
+        rows = []
+        try:
+            for cells, agrees in results_of(group, args.only, not args.no_peers):
+                rows.append(markdown_row(cells))
+                print(rows[-1], flush=True)
+                failed |= not agrees
+        except Exception:  # a broken peer should not cost the other groups their run
+            traceback.print_exc()
+            failed = True
+        else:
+            if args.write:
+                write_table(group, rows)
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from .common import Race, answer
 from .likelihoods import sklearn_logit
 
 
-def shape(n, k):
+def shape(n, k, target):
     X = design(n, k)
     y, binary = outcome("ols", X)[0], outcome("logit", X)[0]
     peer = {"intelex": lambda: (LinearRegression(fit_intercept=False).fit(X, y).coef_,)}
@@ -20,9 +20,9 @@ def shape(n, k):
         )
         for solver in ("lbfgs", "newton-cg")
     }
-    yield Race(f"Logit {n:,}×{k} C", lambda: answer(fm.logit(binary, X)), peers, None, 0.05)
+    yield Race(f"Logit {n:,}×{k} C", lambda: answer(fm.logit(binary, X)), peers, target, 0.05)
 
 
 def races():
-    for n, k in (5_000_000, 5), (2_000_000, 20), (500_000, 100):
-        yield from shape(n, k)
+    for n, k, logit_target in (5_000_000, 5, None), (2_000_000, 20, 10), (500_000, 100, None):
+        yield from shape(n, k, logit_target)

@@ -48,15 +48,16 @@ def large(order):
     yield Race(f"Logit {shape}", lambda: answer(fm.logit(y, X)), solvers, 6, 1e-3)
     peer = {"glum": lambda: glum_poisson(counts, X)}
     yield Race(f"Poisson {shape}", lambda: answer(fm.poisson(counts, X)), peer, 12, 1e-3)
-    peer = {"statsmodels": lambda: statsmodels_fit(sm.Probit, y, X)}
-    yield Race(f"Probit {shape}", lambda: answer(fm.probit(y, X)), peer, 25)
+    if order == "C":
+        peer = {"statsmodels": lambda: statsmodels_fit(sm.Probit, y, X)}
+        yield Race(f"Probit {shape}", lambda: answer(fm.probit(y, X)), peer, 25)
 
 
 def durations(dist, fitter):
     X = design(200_000, 20)
     t, options = outcome(f"{dist} right", X)
     peer = {"lifelines": lambda: lifelines_fit(fitter, t, X, options["event"])}
-    yield Race(f"{dist} 200,000×20", lambda: answer(fm.duration(t, X, **options)), peer, 75, 0.1)
+    yield Race(f"{dist} 200,000×20", lambda: answer(fm.duration(t, X, **options)), peer, 100, 0.1)
 
 
 def races():

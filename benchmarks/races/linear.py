@@ -64,8 +64,8 @@ def races():
         yield from against_numpy(2_000_000, 20, order, False, (1.5, 3))
         yield from against_numpy(3_000_000, 11, order, True, (1.5, 3))
         yield from against_numpy(1_000_000, 50, order, True, (0.7, 1.5))
-        yield from against_numpy(500_000, 100, order, False, (0.7, 1.5))
-        yield from against_statsmodels(order)
+        yield from against_numpy(500_000, 100, order, False, (1.5, 3))
+    yield from against_statsmodels("C")
     X = design(100, 5)
     y = outcome("ols", X)[0]
     peer = {"statsmodels": lambda: statsmodels_ols(y, X, "HC3")}

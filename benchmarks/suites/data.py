@@ -1,6 +1,7 @@
 """Seeded data for the suites and the races."""
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 from scipy.special import expit
 
 
@@ -15,8 +16,29 @@ def design(n, k, order="C", seed=0, awkward=False):
     return X
 
 
+def sparse_design(n, k, nonzeros, seed=0):
+    """Each row has a normal value in each of ``nonzeros`` equal runs of the columns."""
+    rng, run = np.random.default_rng(seed), k // nonzeros
+    columns = rng.integers(run, size=(n, nonzeros)) + run * np.arange(nonzeros)
+    starts = np.arange(n + 1, dtype=np.int32) * nonzeros
+    values = rng.standard_normal(n * nonzeros)
+    return csr_array((values, columns.ravel().astype(np.int32), starts), (n, k))
+
+
+def factor_frame(family, n, numbers, levels):
+    """Columns x1, x2, ..., a factor such as f50 for each count of levels, and a response y."""
+    rng, X = np.random.default_rng(2), design(n, numbers + 1, "F")
+    codes = {f"f{count}": rng.integers(count, size=n) for count in levels}
+    columns = frame(X)[0] | codes
+    X = X.copy()
+    X[:, 0] += sum(np.sin(each) for each in codes.values())  # the factors' effects
+    return columns | {"y": outcome(family, X)[0]}
+
+
 def index(X):
     k = X.shape[-1]
+    if issparse(X):
+        return X @ (np.cos(np.arange(k)) / np.sqrt(X.nnz / X.shape[0]))
     return np.einsum("...j,j", X, np.cos(np.arange(k)) / np.sqrt(k))
 
 
