@@ -1,0 +1,142 @@
+/* Sums by level, and effects by row. Tables are narrow, so these loops use vectors of at most
+   FM_LANES doubles whatever the instruction set. effects.h describes the arguments. */
+#include "effects.h"
+#include "vec.h"
+
+enum { NARROW = VL < FM_LANES ? VL : FM_LANES };
+typedef double narrow __attribute__((vector_size(8 * NARROW), aligned(8), may_alias));
+
+INLINE narrow *lanes_at(const double *table, int ld, int64_t row) {
+    return (narrow *)(table + row * ld);
+}
+
+INLINE int32_t level_of(const int32_t *code, int64_t i) { return code[i] < 0 ? 0 : code[i]; }
+
+static void scatter_levels(double *table, int ld, const fm_term *terms, int count, int64_t row,
+                           const double *tile, int n, const double *weight) {
+    double rows[FM_TILE * NARROW];
+    narrow *z = (narrow *)rows;
+    for (int j = 0; j < ld; j += NARROW) {
+        for (int i = 0; i < n; i++)
+            UNROLL for (int c = 0; c < NARROW; c++)
+                rows[i * NARROW + c] = tile[(j + c) * FM_LD + i] * weight[i];
+        for (int t = 0; t < count; t++) {
+            const double *own = table + terms[t].first * ld + j, *by = terms[t].by;
+            const int32_t *code = terms[t].code + row;
+            if (by)
+                for (int i = 0; i < n; i++)
+                    *lanes_at(own, ld, level_of(code, i)) += z[i] * by[row + i];
+            else
+                for (int i = 0; i < n; i++) *lanes_at(own, ld, level_of(code, i)) += z[i];
+        }
+    }
+}
+
+static void subtract_levels(const double *table, int ld, const fm_term *terms, int count,
+                            int64_t row, double *tile, int n) {
+    double rows[FM_TILE * NARROW];
+    narrow *sum = (narrow *)rows;
+    for (int j = 0; j < ld; j += NARROW) {
+        memset(rows, 0, n * sizeof(narrow));
+        for (int t = 0; t < count; t++) {
+            const double *own = table + terms[t].first * ld + j, *by = terms[t].by;
+            const int32_t *code = terms[t].code + row;
+            if (by)
+                for (int i = 0; i < n; i++)
+                    sum[i] += *lanes_at(own, ld, level_of(code, i)) * by[row + i];
+            else
+                for (int i = 0; i < n; i++) sum[i] += *lanes_at(own, ld, level_of(code, i));
+        }
+        for (int i = 0; i < n; i++)
+            UNROLL for (int c = 0; c < NARROW; c++)
+                tile[(j + c) * FM_LD + i] -= rows[i * NARROW + c];
+    }
+}
+
+/* What is known when `within_groups` is compiled, so that the usual cases have no branches. */
+typedef struct {
+    int main_count, other_count, sloped, weighted;
+} known_shape;
+
+INLINE double entry_of(const fm_term *term, int64_t i, known_shape shape) {
+    return shape.sloped && term->by ? term->by[i] : 1;
+}
+
+INLINE narrow effect_of_row(const double *x, int ld, const fm_term *other, int64_t i,
+                            known_shape shape) {
+    narrow sum = *lanes_at(x, ld, other->first + other->code[i]) * entry_of(other, i, shape);
+    for (int t = 1; t < shape.other_count; t++)
+        sum += *lanes_at(x, ld, other[t].first + other[t].code[i]) * entry_of(other + t, i, shape);
+    return sum;
+}
+
+INLINE void within_group(const fm_groups *g, const fm_term *other, fm_tables to, int64_t group,
+                         int lane, known_shape shape) {
+    const int p = shape.main_count, ld = to.ld;
+    const int64_t low = g->start[group], high = g->start[group + 1];
+    const double *inverse = g->inverse + group * p * p, *weight = g->weight;
+    narrow sums[FM_MAX_TERMS], own[FM_MAX_TERMS], zero = {0};
+    for (int a = 0; a < p; a++)
+        sums[a] = to.sums ? *lanes_at(to.sums + lane, ld, g->main[a].first + group) : zero;
+    if (to.x)
+        for (int64_t i = low; i < high; i++) {
+            narrow effect = effect_of_row(to.x + lane, ld, other, i, shape);
+            if (shape.weighted) effect *= weight[i];
+            for (int a = 0; a < p; a++) sums[a] -= effect * entry_of(g->main + a, i, shape);
+        }
+    for (int a = 0; a < p; a++) {
+        own[a] = sums[0] * inverse[a * p];
+        for (int b = 1; b < p; b++) own[a] += sums[b] * inverse[a * p + b];
+        if (to.effects) *lanes_at(to.effects + lane, ld, g->main[a].first + group) = own[a];
+    }
+    if (!to.out) return;
+    for (int64_t i = low; i < high; i++) {
+        narrow fitted = own[0];
+        if (to.x) fitted += effect_of_row(to.x + lane, ld, other, i, shape);
+        for (int a = 1; a < p; a++) fitted += own[a] * entry_of(g->main + a, i, shape);
+        if (shape.weighted) fitted *= weight[i];
+        for (int t = 0; t < shape.other_count; t++)
+            *lanes_at(to.out + lane, ld, other[t].first + other[t].code[i]) +=
+                fitted * entry_of(other + t, i, shape);
+    }
+}
+
+INLINE void within_groups(const fm_groups *groups, fm_tables tables, int64_t first, int64_t last,
+                          known_shape shape) {
+    /* Local copies, which the stores to the tables cannot alias. */
+    const fm_groups g = *groups;
+    const fm_term pair[2] = {g.other[0], g.other[shape.other_count > 1]};
+    for (int64_t group = first; group < last; group++)
+        if (!g.visit || g.visit[group])
+            for (int lane = 0; lane < tables.ld; lane += NARROW)
+                within_group(&g, shape.other_count > 2 ? g.other : pair, tables, group, lane,
+                             shape);
+}
+
+INLINE void within_plain(const fm_groups *g, fm_tables tables, int64_t first, int64_t last,
+                         int others) {
+    if (g->weight)
+        within_groups(g, tables, first, last, (known_shape){1, others, 0, 1});
+    else
+        within_groups(g, tables, first, last, (known_shape){1, others, 0, 0});
+}
+
+static void within_levels(const fm_groups *g, fm_tables tables, int64_t first, int64_t last) {
+    int sloped = g->main_count > 1;
+    for (int t = 0; t < g->other_count; t++) sloped |= g->other[t].by != NULL;
+    if (sloped)
+        within_groups(g, tables, first, last,
+                      (known_shape){g->main_count, g->other_count, 1, g->weight != NULL});
+    else if (g->other_count == 1)
+        within_plain(g, tables, first, last, 1);
+    else if (g->other_count == 2)
+        within_plain(g, tables, first, last, 2);
+    else
+        within_plain(g, tables, first, last, g->other_count);
+}
+
+static const fm_effect_kernels effect_kernels = {
+    .scatter = scatter_levels,
+    .subtract = subtract_levels,
+    .within = within_levels,
+};
