@@ -100,3 +100,16 @@ def test_a_worker_is_killed_in_mid_fit(client, mroz, tmp_path):
     assert reads.read_text().split().count("2") > 2 * (got.iterations + 3)
     assert np.array_equal([got.params, got.se], [again.params, again.se])
     same_fit(got, fm.logit("inlf ~ educ + exper", mroz, vcov="HC1"))
+
+
+def test_one_partition_and_inputs_in_memory(client, wages):
+    ids = wages["numdep"].astype(str).where(wages["educ"] > 5)
+    X, y = wages[["educ", "exper"]], wages["lwage"].to_numpy()
+    options = {"vcov": fm.Cluster(ids.tolist()), "missing": "drop", "weights": wages["wage"]}
+    indexed = dd.from_pandas(wages.set_index("numdep"), 1)
+    with client.as_current():
+        one = fm.ols("lwage ~ educ", indexed, vcov=fm.Cluster("numdep"))
+        mixed = fm.ols(da.from_array(y, 100), X, **options)
+    same_fit(one, fm.ols("lwage ~ educ", wages, vcov=fm.Cluster("numdep")))
+    same_fit(mixed, fm.ols(y, X, **options))
+    assert mixed.names == ("educ", "exper")

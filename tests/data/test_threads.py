@@ -2,10 +2,12 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import threadpoolctl
 from samples import design, outcome
 
 import fastml as fm
@@ -38,6 +40,7 @@ def large_fit(_=None):
 
 @pytest.mark.once
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 def test_forks_and_concurrent_callers():
     want = large_fit()
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -59,7 +62,7 @@ def interruptible():
 @pytest.mark.parametrize("count", [1, 2])
 def test_ctrl_c_stops_a_fit_that_would_take_hours(count):
     want, n = large_fit(), 10**12
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.2, signal.raise_signal, (signal.SIGINT,)).start()
     with pytest.raises(KeyboardInterrupt):
         fm.ols(np.broadcast_to(1.0, n), np.broadcast_to(1.0, (n, 20)), threads=count)
     assert large_fit() == want
@@ -71,3 +74,17 @@ def test_the_default_respects_the_environment(monkeypatch):
     for value, want in ("", 6), ("2", 2), ("4,2", 4), ("99", 6), ("0", 6):
         monkeypatch.setenv("OMP_NUM_THREADS", value)
         assert threads.default_threads() == want
+
+
+@pytest.mark.once
+def test_threadpoolctl_limits_the_threads(monkeypatch):
+    monkeypatch.setattr(threads, "_available_threads", lambda: 4)
+
+    def used():
+        return threads.map_merge(
+            lambda _: time.sleep(0.002) or {threading.get_ident()}, 16, set.union, None
+        )
+
+    with threadpoolctl.threadpool_limits(1):
+        assert used() == {threading.get_ident()}
+    assert len(used()) > 1

@@ -73,12 +73,14 @@ class Stream:
             )
         if not seen.rows:
             raise InputError("The data has no rows.")
-        if self._checksum not in (None, seen.checksum % 2**64):
+        fingerprint = seen.checksum % 2**64  # each chunk's own sum wraps around there too
+        if self._checksum not in (None, fingerprint):
             raise InputError(
                 "The data's values changed between passes. A source must give the same rows each "
-                "time; seed anything random in it."
+                "time, to the last bit, and a lazy query's sums may not. Collect or persist it "
+                "first, and seed anything random in it."
             )
-        self._rows, self._checksum = seen.rows, seen.checksum % 2**64
+        self._rows, self._checksum = seen.rows, fingerprint
         return seen.summary
 
     def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:

@@ -1,37 +1,59 @@
-"""Columns of pandas, polars and Arrow frames, read where they lie."""
+"""A pandas, polars or Arrow frame as named columns."""
 
 import re
-from importlib.util import find_spec
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._types import Array, Flags
-from ..errors import InputError, listing, suggestion
-from .ids import Codes, encode_array
+from .._types import Array
+from ..errors import InputError, suggestion
+from .ids import Codes
+from .series import (
+    Kind,
+    Numbers,
+    as_series,
+    kind_of,
+    read_labels,
+    read_numbers,
+    read_times,
+    refuse_numbers_as_text,
+    time_zone,
+)
 
-# A number as a spreadsheet may write it: a currency, a decimal comma, separators, a per cent sign.
-_NUMBER = re.compile(r"\s*[-+−(]?[$€£]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?\s*")
+__all__ = ["Frame", "Numbers", "as_frame", "refuse_numbers_as_text", "require_column"]
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # as stored in a file
 
 
-class Numbers(NamedTuple):
-    """A column's values, as one array or its pieces, and where they are null."""
+def _stored_index(frame: Any) -> set[Any]:
+    """The columns that were a pandas index before the frame became an Arrow table or a file."""
+    found = {name for name in frame.columns if _UNNAMED_INDEX.fullmatch(str(name))}
+    if frame.implementation.is_pyarrow():
+        described = (frame.to_native().schema.pandas_metadata or {}).get("index_columns", ())
+        found |= {name for name in described if isinstance(name, str)}
+    return found
 
-    values: Array | list[Array]
-    absent: Flags | None = None
 
-    def dense(self) -> Array:
-        """One float64 array with NaN for null."""
-        values = np.concatenate(self.values) if isinstance(self.values, list) else self.values
-        values = values.astype(float, copy=False)
-        return values if self.absent is None else np.where(self.absent, np.nan, values)
+def _index_levels(frame: Any) -> dict[str, int]:
+    """The named levels of a pandas index, with their positions."""
+    names = frame.to_native().index.names if frame.implementation.is_pandas() else ()
+    return {str(name): level for level, name in enumerate(names) if name is not None}
 
 
 class Frame:
-    """An eager frame of any library, with its columns by their names as text."""
+    """An eager frame of any library, with its columns by their names as text.
 
-    def __init__(self, data: Any) -> None:
+    ``columns`` leaves out an index, and ``names`` has all that can be looked up. A ``partial``
+    frame is one chunk of a stream, and may be unlike the rest.
+    """
+
+    def __init__(self, data: Any, partial: bool = False) -> None:
+        if hasattr(type(data), "from_struct_array") and not hasattr(data, "to_batches"):
+            import pyarrow as pa
+
+            data = pa.Table.from_batches([data])
         try:
             self._frame = nw.from_native(data, eager_only=True)
         except nw.exceptions.DuplicateError as error:
@@ -40,22 +62,44 @@ class Frame:
             raise InputError(
                 f"Expected a pandas, polars or Arrow frame, not {type(data).__name__}."
             ) from None
-        self.columns = {str(name): name for name in self._frame.columns}
-        self.length = len(self._frame)
+        self._stored = {str(name): name for name in self._frame.columns}
+        if len(self._stored) < len(self._frame.columns):
+            raise InputError("The frame has column names that differ only in type; rename them.")
+        index = _stored_index(self._frame)
+        self._levels = _index_levels(self._frame)
+        self.native, self.partial, self.length = data, partial, len(self._frame)
+        self.columns = {text: name for text, name in self._stored.items() if name not in index}
+        self.names = dict.fromkeys([*self._stored, *self._levels]).keys()
         self._read: dict[str, Any] = {}
+        self._kinds: dict[str, Kind] = {}
         self.overrides: dict[str, Array | Codes] = {}  # columns as they might have been
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._read:
-            require_column(name, self.columns)
-            self._read[name] = self._frame.get_column(self.columns[name])
+            require_column(name, self.names)
+            if name in self._stored:
+                self._read[name] = self._frame.get_column(self._stored[name])
+            else:
+                self._read[name] = as_series(self.native.index.get_level_values(self._levels[name]))
         return self._read[name]
 
-    def kind(self, name: str) -> str:
-        return kind_of(self[name])
+    def kind(self, name: str) -> Kind:
+        if name not in self._kinds:
+            self._kinds[name] = kind_of(self[name])
+        return self._kinds[name]
 
     def is_boolean(self, name: str) -> bool:
-        return self[name].dtype == nw.Boolean
+        """Whether it holds True and False. With a None among them, pandas keeps them as objects."""
+        series = self[name]
+        if series.dtype == nw.Object and series.implementation.is_pandas():
+            from pandas.api.types import infer_dtype
+
+            return infer_dtype(series.to_native(), skipna=True) == "boolean"
+        return series.dtype == nw.Boolean
+
+    def is_blank(self, name: str) -> bool:
+        """Whether it has rows but no value, so that its type says nothing."""
+        return 0 < self.length == self[name].null_count()
 
     def numbers(self, name: str) -> Numbers:
         given = self.overrides.get(name)
@@ -67,157 +111,40 @@ class Frame:
         given = self.overrides.get(name)
         return given if isinstance(given, Codes) else read_labels(self[name])
 
+    def times(self, name: str, utc: bool = False) -> Array:
+        return read_times(self[name], utc)
 
-def as_frame(data: Any) -> Frame:
-    """A frame, or a dictionary of columns or of one row's values."""
-    if isinstance(data, dict):
-        import pandas as pd
+    def time_zone(self, name: str) -> str | None:
+        return time_zone(self[name])
 
-        try:
-            data = pd.DataFrame(data if any(map(np.ndim, data.values())) else [data], copy=False)
-        except ValueError as error:
-            raise InputError(f"The dictionary does not make a frame: {error}") from None
-    return data if isinstance(data, Frame) else Frame(data)
+    def take(self, rows: Array) -> Any:
+        """Some rows, as a frame of the same library."""
+        return self._frame[rows].to_native()
+
+
+def _from_records(data: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(data, pd.Series):
+        data = data.to_dict()
+    if isinstance(data, Mapping):
+        data = dict(data) if any(map(np.ndim, data.values())) else [data]
+    try:
+        return pd.DataFrame(data, copy=False)
+    except ValueError as error:
+        raise InputError(f"The dictionary does not make a frame: {error}") from None
+
+
+def as_frame(data: Any, partial: bool = False) -> Frame:
+    """A frame, a dictionary of columns, one row as a dictionary or Series, or a list of rows."""
+    if isinstance(data, Frame):
+        return data
+    is_list = isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+    if is_list or isinstance(data, Mapping) or nw.dependencies.is_pandas_series(data):
+        data = _from_records(data)
+    return Frame(data, partial)
 
 
 def require_column(name: str, columns: Any) -> None:
     if name not in columns:
         raise InputError(f"The data has no column {name!r}. {suggestion(name, columns)}")
-
-
-def as_series(native: Any) -> Any:
-    if type(native).__module__.startswith("pyarrow") and not hasattr(native, "chunks"):
-        import pyarrow as pa
-
-        native = pa.chunked_array([native])
-    return nw.from_native(native, series_only=True)
-
-
-def _is_plain(native: Any) -> bool:
-    """Whether it is a pandas column of NumPy numbers."""
-    dtype = getattr(native, "dtype", None)
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-
-
-def _object_kind(series: Any) -> str:
-    from pandas.api.types import infer_dtype
-
-    found = infer_dtype(series.to_native(), skipna=True) if len(series) else "string"
-    numeric = ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty")
-    return "number" if found in numeric else "time" if found.startswith("date") else "text"
-
-
-def kind_of(series: Any) -> str:
-    """One of number, text, category, time and other."""
-    if _is_plain(series.to_native()):
-        return "number"
-    dtype = series.dtype
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        return "number"
-    if dtype in (nw.Categorical, nw.Enum):
-        return "category"
-    if series.implementation.is_pandas() and series.to_native().dtype == object:
-        return _object_kind(series)
-    if dtype == nw.String:
-        return "text"
-    if dtype.is_temporal():
-        return "time"
-    return "number" if series.null_count() == len(series) else "other"
-
-
-def refuse_numbers_as_text(name: str, labels: Codes) -> None:
-    """Raise if most of a text column's values read as numbers."""
-    keys = labels.keys[:: max(len(labels.keys) // 1000, 1)].tolist()
-    numeric = [bool(_NUMBER.fullmatch(str(key))) for key in keys]
-    if 2 * sum(numeric) > len(keys):
-        stray = [key for key, fine in zip(keys, numeric, strict=True) if not fine]
-        raise InputError(
-            f"{name!r} holds numbers stored as text, such as {keys[numeric.index(True)]!r}"
-            + (f", beside {listing(stray, 3)}" if stray else "")
-            + f". Convert the column to numbers, or write C({name}) to make dummies of it."
-        )
-
-
-def _arrow_pieces(series: Any) -> list[Array]:
-    """The value buffers of a column's chunks. What lies under a null is arbitrary."""
-    native, library = series.to_native(), series.implementation
-    # Not the series' own to_arrow, which would copy these libraries' chunks into one.
-    if library.is_polars():
-        chunks = [chunk.to_arrow() for chunk in native.get_chunks()]
-    else:
-        column = native if library.is_pyarrow() else series.to_arrow()
-        chunks = getattr(column, "chunks", [column])
-    dtype = chunks[0].type.to_pandas_dtype()
-    return [
-        np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :]
-        for chunk in chunks
-        if len(chunk)
-    ]
-
-
-def read_numbers(series: Any, name: str) -> Numbers:
-    native = series.to_native()
-    if _is_plain(native):
-        return Numbers(native.to_numpy())
-    kind = kind_of(series)
-    if kind == "text":
-        refuse_numbers_as_text(name, read_labels(series))
-    if kind != "number":
-        advice = {
-            "time": "Convert it to a number, such as the days since a start.",
-            "other": f"Its type is {getattr(native, 'dtype', series.dtype)}.",
-        }.get(kind, "Code it as numbers; for a yes-or-no outcome, 1 and 0.")
-        raise InputError(f"{name!r} must hold real numbers. {advice}")
-    nulls, dtype = series.null_count(), series.dtype
-    if nulls == len(series):
-        return Numbers(np.full(nulls, np.nan))
-    if series.implementation.is_pandas() and native.dtype == object:
-        return Numbers(native.to_numpy(float, na_value=np.nan))
-    if not (dtype.is_float() or dtype.is_integer()) or dtype in (nw.Int128, nw.UInt128):
-        series = series.cast(nw.Float64 if nulls or dtype != nw.Boolean else nw.UInt8)
-    if series.implementation.is_polars() and not nulls:
-        pieces = [chunk.to_numpy() for chunk in series.to_native().get_chunks() if len(chunk)]
-    elif find_spec("pyarrow"):
-        pieces = _arrow_pieces(series)
-    else:
-        return Numbers(series.cast(nw.Float64).to_numpy())
-    absent = series.is_null().to_numpy() if nulls else None
-    return Numbers(pieces[0] if len(pieces) == 1 else pieces, absent)
-
-
-def _pandas_labels(native: Any) -> Codes:
-    if hasattr(native, "cat"):
-        codes, keys = native.cat.codes.to_numpy(), native.cat.categories
-        return Codes(codes.astype(np.int32), keys.to_numpy(), bool(native.cat.ordered))
-    codes, keys = native.factorize()
-    return Codes(codes.astype(np.int32), keys.to_numpy(object))
-
-
-def _polars_labels(native: Any) -> Codes:
-    import polars as pl
-
-    ordered = isinstance(native.dtype, pl.Enum)
-    if not ordered:
-        native = native.cast(pl.Enum(native.unique().drop_nulls().cast(pl.String)))
-    codes = native.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return Codes(codes, native.dtype.categories.to_numpy(), ordered)
-
-
-def _arrow_labels(native: Any) -> Codes:
-    array = native.dictionary_encode().unify_dictionaries().combine_chunks()
-    codes = array.indices.cast("int32").fill_null(-1).to_numpy()
-    return Codes(codes, array.dictionary.to_numpy(zero_copy_only=False), array.type.ordered)
-
-
-def read_labels(series: Any) -> Codes:
-    kind, implementation = kind_of(series), series.implementation
-    if kind in ("text", "category"):
-        if implementation.is_pandas():
-            return _pandas_labels(series.to_native())
-        return (_polars_labels if implementation.is_polars() else _arrow_labels)(series.to_native())
-    dtype = series.dtype
-    if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
-        # Through floats, large ids would collide.
-        filled = series.fill_null(False if dtype == nw.Boolean else 0)
-        return encode_array(filled.to_numpy(), series.is_null().to_numpy())
-    return encode_array(series.to_numpy())

@@ -1,12 +1,15 @@
 """Labels of any kind as dense codes: clusters, groups and the levels of factors."""
 
-from collections.abc import Sequence
+import datetime
+import unicodedata
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.tiles.codes import encode, encode_objects, hash_rows, representatives
+from .._kernels.tiles.strings import all_tidy
 from .._types import Array
 from ..errors import InputError
 
@@ -70,12 +73,49 @@ def encode_array(values: Array, absent: Array | None = None) -> Codes:
     elif kind in "US" and values.nbytes and (found := _encode_text(values)):
         labels = found
     else:
-        codes, keys = encode_objects(values.ravel().tolist())
-        missing = np.fromiter(map(is_missing, keys), bool, len(keys))
-        labels = without(Codes(codes.reshape(values.shape), keys), missing)
+        labels = _encode_objects(values)
     if absent is not None:
         labels.codes[absent] = -1
     return labels
+
+
+def _encode_objects(values: Array) -> Codes:
+    try:
+        codes, keys = encode_objects(np.ascontiguousarray(values, object).ravel())
+    except TypeError as error:
+        raise InputError(f"Labels must be single values, such as text: {error}.") from None
+    labels = Codes(codes.reshape(values.shape), keys)
+    if all_tidy(keys.tolist()):
+        return labels
+    return without(labels, np.fromiter(map(is_missing, keys), bool, len(keys)))
+
+
+def recode(codes: Array, dictionary: Codes) -> Codes:
+    """Rows that point into a dictionary, whose entries may be missing or repeated."""
+    if np.array_equal(dictionary.codes, np.arange(len(dictionary.codes))):
+        return dictionary._replace(codes=codes.astype(np.int32))
+    return dictionary._replace(codes=np.append(dictionary.codes, np.int32(-1))[codes])
+
+
+def _spelling(key: Any) -> str:
+    text = key.decode("utf-8", "replace") if isinstance(key, bytes) else str(_plain(key))
+    return unicodedata.normalize("NFKC", text).strip()
+
+
+def require_distinct(labels: Codes, name: str) -> None:
+    """Raise if two ids differ only in outer spaces, Unicode form or type."""
+    if labels.keys.dtype.kind not in "OUT" or all_tidy(labels.keys.tolist()):
+        return
+    has_rows = np.zeros(len(labels.keys) + 1, bool)
+    has_rows[labels.codes] = True
+    seen: dict[str, Any] = {}
+    for key in labels.keys[has_rows[:-1]].tolist():
+        first = seen.setdefault(_spelling(key), key)
+        if first is not key:
+            raise InputError(
+                f"{name!r} has the ids {first!a} and {key!a}, which differ only in outer spaces, "
+                "Unicode form or type. Give them one spelling, or rename one if they do differ."
+            )
 
 
 def in_order(labels: Codes, name: str) -> Codes:
@@ -95,15 +135,42 @@ def in_order(labels: Codes, name: str) -> Codes:
 
 def plain_keys(keys: Array) -> list[Any]:
     """Python values that are the same whichever library and type held them."""
-    if keys.dtype.kind in "mM":
-        keys = keys.astype(f"{keys.dtype.kind}8[us]")
-    return [_plain(key) for key in keys.tolist()]
+    return [_plain(key) for key in (keys if keys.dtype.kind in "mM" else keys.tolist())]
 
 
 def _plain(key: Any) -> Any:
-    if hasattr(key, "hour") and hasattr(key, "date"):
-        return key.date() if key.isoformat()[10:] == "T00:00:00" else key
+    if type(key) in (str, int):
+        return key
+    if isinstance(key, datetime.datetime | datetime.timedelta | np.datetime64 | np.timedelta64):
+        return _plain_time(_numpy_time(key))
+    key = key.item() if isinstance(key, np.generic) else key
     return int(key) if isinstance(key, float) and key.is_integer() else key
+
+
+def _numpy_time(key: Any) -> Any:
+    """Any date, time or duration as NumPy's. A time with a zone is given in UTC."""
+    if hasattr(key, "to_numpy"):  # pandas' own, which may have nanoseconds
+        return key.to_numpy()
+    if isinstance(key, datetime.datetime) and key.tzinfo:
+        key = key.astimezone(datetime.UTC).replace(tzinfo=None)
+    is_duration = isinstance(key, datetime.timedelta | np.timedelta64)
+    return np.timedelta64(key) if is_duration else np.datetime64(key)
+
+
+def _plain_time(time: Any) -> Any:
+    """A date at midnight, else Python's type. That has no nanoseconds, so those stay NumPy's."""
+    rounded = time.astype(f"{time.dtype.kind}8[us]")
+    if rounded != time:
+        return time
+    value = rounded.item()
+    at_midnight = isinstance(value, datetime.datetime) and value.time() == datetime.time()
+    return value.date() if at_midnight else value
+
+
+def sorted_levels(levels: Iterable[Any]) -> list[Any]:
+    """Plain keys in order. Python will not compare a date with a time of day, and NumPy will."""
+    times = datetime.date | datetime.timedelta
+    return sorted(levels, key=lambda key: _numpy_time(key) if isinstance(key, times) else key)
 
 
 def cross(ways: Sequence[Codes]) -> Grouping:

@@ -1,7 +1,8 @@
 """Dask frames and arrays: each pass goes to the partitions, and only summaries come back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
@@ -17,9 +18,11 @@ from .layout import Design, Request
 from .matrices import from_arrays
 from .progress import progress_bar
 from .threads import merge_all
+from .values import check_indexes, library_of, take_rows
 
 T = TypeVar("T")
 _FAN_IN = 8  # summaries that one task merges: scheduling it costs more than the merges do
+_MAPPINGS = ("roles", "further", "labels")  # the fields of a request that hold rows by name
 
 
 class _Opaque:
@@ -76,48 +79,75 @@ class Partitions(NamedTuple):
         delayed = partial(dask.delayed, pure=False)
         visitor, merger = delayed(_Opaque(visit)), delayed(_Opaque(merge))
         level = leaves = [delayed(_visit)(visitor, part) for part in self.parts]
-        while len(level) > 1:
+        while level is leaves or len(level) > 1:  # the root outlives the leaves, even a lone one
             starts = range(0, len(level), _FAN_IN)
             level = [delayed(_merge)(merger, *level[i : i + _FAN_IN]) for i in starts]
         with progress_bar(self.progress, len(leaves), "partitions") as advance:
             return _compute(level[0], leaves, advance).value
 
 
-def _bind_arrays(request: Request, part: dict[Any, Any]) -> Block:
-    roles = {role: part.get(role, given) for role, given in request.roles.items()}
-    clusters = [part[i] for i in range(len(request.clusters))]
-    request = request._replace(roles=roles, clusters=clusters, instruments=part.get("instruments"))
-    block = from_arrays(part["y"], part.get("X"), request).source
+def _row_inputs(y: Any, X: Any, request: Request) -> dict[Any, Any]:
+    """Everything in a call that has a value for each row."""
+    given: dict[Any, Any] = {"X": X, "y": y, "instruments": request.instruments}
+    for field in _MAPPINGS:
+        given |= {(field, name): each for name, each in getattr(request, field).items()}
+    given |= {("cluster", i): ids for i, ids in enumerate(request.clusters)}
+    if any(isinstance(each, str) or hasattr(each, "divisions") for each in given.values()):
+        raise InputError("Pass a Dask frame with a formula; y, X and their options take arrays.")
+    return {key: each for key, each in given.items() if _length(each) is not None}
+
+
+def _length(given: Any) -> Any:
+    """The number of rows, NaN if Dask does not know it, or None for a single value."""
+    shape = getattr(given, "shape", (len(given),) if isinstance(given, Sized) else ())
+    return shape[0] if shape else None
+
+
+def _with_rows(request: Request, part: dict[Any, Any]) -> Request:
+    mappings: dict[str, Any] = {
+        field: {name: part.get((field, name), a) for name, a in getattr(request, field).items()}
+        for field in _MAPPINGS
+    }
+    clusters = [part["cluster", i] for i in range(len(request.clusters))]
+    return request._replace(clusters=clusters, instruments=part.get("instruments"), **mappings)
+
+
+def _design_of(request: Request, part: dict[Any, Any]) -> Design:
+    part = {key: a.value if isinstance(a, _Opaque) else a for key, a in part.items()}
+    return from_arrays(part["y"], part.get("X"), _with_rows(request, part))
+
+
+def _bind_arrays(request: Request, keys: Sequence[Any], pieces: Sequence[Any]) -> Block:
+    block = _design_of(request, dict(zip(keys, pieces, strict=True))).source
     assert isinstance(block, Block)
     return block
 
 
-def from_dask_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:
-    import dask.array as da
+def _split(given: Any, rows: tuple[int, ...]) -> Sequence[Any]:
+    """An input in pieces of these lengths. One in memory keeps its type, names and gaps."""
+    if library_of(given) == "dask":
+        return given.rechunk((rows, *[-1] * (given.ndim - 1))).to_delayed().ravel()
+    edges = pairwise(accumulate(rows, initial=0))
+    return [_Opaque(take_rows(given, slice(*edge))) for edge in edges]
 
-    given = {"X": X, "y": y, "instruments": request.instruments, **request.roles}
-    given |= dict(enumerate(request.clusters))  # type: ignore[arg-type]
-    if any(isinstance(a, str) or hasattr(a, "divisions") for a in given.values()):
-        raise InputError("Pass a Dask frame with a formula; y, X and their options take arrays.")
-    arrays = {key: a for key, a in given.items() if a is not None and np.ndim(a)}
-    rows = next(a for a in arrays.values() if isinstance(a, da.Array)).chunks[0]
-    blocks = {}
-    for key, values in arrays.items():
-        array = da.asarray(values)
-        if np.isnan(array.shape[0]):
-            raise InputError(f"The chunk sizes of {key} are unknown; call compute_chunk_sizes().")
-        if array.shape[0] != sum(rows):
-            raise InputError(f"{key} has {array.shape[0]} rows, and the others have {sum(rows)}.")
-        blocks[key] = array.rechunk((rows, *[-1] * (array.ndim - 1))).to_delayed().ravel()
-    # The request goes to every worker, so it must not hold the arrays.
-    request = request._replace(
-        roles={role: () if role in arrays else a for role, a in request.roles.items()},
-        clusters=[()] * len(request.clusters),
-        instruments=None,
-    )
-    empty = {key: np.zeros((0, *np.shape(a)[1:])) for key, a in arrays.items()}
-    roles = {role: empty.get(role, a) for role, a in request.roles.items()}
-    sample = request._replace(roles=roles, clusters=(), instruments=empty.get("instruments"))
-    layout = from_arrays(empty["y"], empty.get("X"), sample).layout
-    parts = [dict(zip(blocks, each, strict=True)) for each in zip(*blocks.values(), strict=True)]
-    return Design(Stream(Partitions(parts, progress), partial(_bind_arrays, request)), layout)
+
+def from_dask_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:
+    inputs = _row_inputs(y, X, request)
+    named = {key if isinstance(key, str) else str(key[1]): a for key, a in inputs.items()}
+    check_indexes(named)
+    rows = next(each for each in inputs.values() if library_of(each) == "dask").chunks[0]
+    for name, given in named.items():
+        if np.isnan(_length(given)):
+            raise InputError(f"The chunk sizes of {name} are unknown; call compute_chunk_sizes().")
+        if _length(given) != sum(rows):
+            raise InputError(f"{name} has {_length(given)} rows, and the others have {sum(rows)}.")
+    empty = {
+        key: np.zeros((0, *a.shape[1:])) if library_of(a) == "dask" else take_rows(a, slice(0))
+        for key, a in inputs.items()
+    }
+    # The request goes to every worker, so it must not hold the rows.
+    request = _with_rows(request, empty)
+    pieces = zip(*(_split(given, rows) for given in inputs.values()), strict=True)
+    chunks = Partitions([list(each) for each in pieces], progress)
+    bind = partial(_bind_arrays, request, list(inputs))
+    return Design(Stream(chunks, bind), _design_of(request, empty).layout)

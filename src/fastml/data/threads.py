@@ -6,14 +6,45 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
+import threadpoolctl
+
+from .._kernels.tiles import strings
+
 T = TypeVar("T")
 
 
-def default_threads() -> int:
+def _available_threads() -> int:
     """The CPUs that this process may use, capped by OMP_NUM_THREADS."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cpus or 1, int(limit)) if limit.isdecimal() and int(limit) else cpus or 1
+
+
+class _Limit(threadpoolctl.LibController):
+    """Lets threadpoolctl see and limit fastml's threads. It finds a library by a compiled file."""
+
+    user_api = internal_api = "fastml"
+    filename_prefixes = (os.path.basename(strings.__file__).lower(),)
+    check_symbols = ("PyInit_strings",)
+    threads: int | None = None
+
+    def get_num_threads(self) -> int:
+        return default_threads()
+
+    def set_num_threads(self, num_threads: int) -> None:
+        # A limit ends by setting the former count, which must not outlast a change of CPUs.
+        _Limit.threads = None if num_threads == _available_threads() else max(num_threads, 1)
+
+    def get_version(self) -> None:
+        return None
+
+
+threadpoolctl.register(_Limit)
+
+
+def default_threads() -> int:
+    """The threads that a fit uses unless it is told: threadpoolctl's limit, or all available."""
+    return _Limit.threads or _available_threads()
 
 
 def _new_pool() -> None:
@@ -36,6 +67,7 @@ class Tree(Generic[T]):
         self._lock = threading.Lock()
 
     def add(self, number: int, summary: T) -> None:
+        # A node covers ``size`` summaries from ``number`` on; its sibling differs in that one bit.
         size = 1
         while True:
             with self._lock:

@@ -1,6 +1,8 @@
 """Whatever a caller passes for rows (arrays, lists, Series), as numbers or labels."""
 
+import os
 import sys
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +25,34 @@ def is_frame(given: object) -> bool:
 
 
 def is_series(given: object) -> bool:
-    if library_of(given) == "pandas":
-        return hasattr(given, "iloc") and not is_frame(given)
+    """Whether it is one column of a frame library. pandas' indexes and arrays count."""
+    if library_of(given) == "pandas" and getattr(given, "ndim", 0) != 1:
+        return False
     return library_of(given) in _FRAME_LIBRARIES and not is_frame(given)
+
+
+def is_record(given: Any) -> bool:
+    """Whether it gives rows by their columns' names: dictionaries, or a Series of one row."""
+    if isinstance(given, list | tuple):
+        return bool(given) and all(isinstance(row, Mapping) for row in given)
+    if library_of(given) == "pandas" and is_series(given) and hasattr(given, "index"):
+        return given.index.inferred_type == "string"
+    return isinstance(given, Mapping)
+
+
+def take_rows(given: Any, rows: Array | slice) -> Any:
+    """Some rows of an array, list, Series or frame, as the same kind of object."""
+    if isinstance(given, Mapping):
+        return {name: take_rows(column, rows) for name, column in given.items()}
+    if hasattr(type(given), "iloc"):
+        return given.iloc[rows]
+    if hasattr(type(given), "tocsr"):
+        return given.tocsr()[rows]
+    if isinstance(rows, slice):
+        return given[rows]
+    if isinstance(given, Sequence):
+        return [given[row] for row in rows.tolist()]
+    return given.take(rows) if library_of(given) == "pyarrow" else given[rows]
 
 
 def check_indexes(named: dict[str, Any]) -> None:
@@ -72,6 +99,8 @@ def _as_array(given: Any, name: str) -> tuple[Array, Flags | None]:
     if hasattr(given, "tocsr"):
         raise InputError(f"{name} is sparse. Pass a dense array, or use factors in a formula.")
     try:
+        if isinstance(given, list | tuple) and np.ma.MaskedArray in set(map(type, given)):
+            given = np.ma.array(given)  # np.asarray would drop the rows' masks
         array = np.asarray(given)
     except ValueError:
         raise InputError(f"{name} is ragged: its rows differ in length.") from None
@@ -84,27 +113,31 @@ def numbers(given: Any, name: str) -> tuple[Any, Flags | None]:
     if type(given) is np.ndarray and given.dtype.kind in "fiub":
         return given, None
     if is_frame(given) or is_series(given):
-        from .frames import as_series, read_numbers
+        from .series import read_numbers
 
-        return read_numbers(as_series(given) if is_series(given) else _only(given, name), name)
+        return read_numbers(_only_column(given, name), name)
     array, masked = _as_array(given, name)
     return array if array.dtype.kind in "fiub" else _convert(array, name), masked
 
 
 def labels(given: Any, name: str) -> Codes:
     if is_frame(given) or is_series(given):
-        from .frames import as_series, read_labels
+        from .series import read_labels
 
-        return read_labels(as_series(given) if is_series(given) else _only(given, name))
+        return read_labels(_only_column(given, name))
     if isinstance(given, list | tuple):  # NumPy would turn NaN among strings into "nan"
-        array = np.asarray(given)
-        return encode_array(array if array.dtype.kind in "iub" else np.array(given, object))
+        array, masked = _as_array(given, name)
+        exact = array.dtype.kind in "iub" or masked is not None
+        return encode_array(array if exact else np.array(given, object), masked)
     return encode_array(*_as_array(given, name))
 
 
-def _only(data: Any, name: str) -> Any:
+def _only_column(data: Any, name: str) -> Any:
     from .frames import Frame
+    from .series import as_series
 
+    if is_series(data):
+        return as_series(data)
     frame = Frame(data)
     if len(frame.columns) != 1:
         raise InputError(f"{name} must be one column, and it has {len(frame.columns)}.")
@@ -113,3 +146,14 @@ def _only(data: Any, name: str) -> Any:
 
 def shape_of(values: Any) -> tuple[int, ...]:
     return (sum(map(len, values)),) if isinstance(values, list) else values.shape
+
+
+def is_stream(data: Any) -> bool:
+    """Whether it is read chunk by chunk: files, a lazy query, a function or a list of frames."""
+    paths = str | os.PathLike
+    if isinstance(data, list | tuple):
+        return bool(data) and all(isinstance(each, paths) or is_frame(each) for each in data)
+    if isinstance(data, paths | Iterator) or callable(data):
+        return True
+    lazy = ("collect_schema", "collect"), ("scanner", "schema"), ("read_next_batch",)
+    return any(all(hasattr(type(data), name) for name in names) for names in lazy)

@@ -1,7 +1,6 @@
 """Any estimator's first two arguments as a source of rows and a layout."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,8 @@ import numpy as np
 from ..data.chunks import require_streamable
 from ..data.layout import Design, Request
 from ..data.matrices import from_arrays
-from ..data.values import library_of
+from ..data.values import is_stream, library_of
 from ..errors import InputError
-
-
-def _is_stream(data: Any) -> bool:
-    if isinstance(data, str | os.PathLike | Iterator) or callable(data):
-        return True
-    lazy = ("collect_schema", "collect"), ("scanner", "schema"), ("read_next_batch",)
-    return any(all(hasattr(type(data), name) for name in names) for names in lazy)
 
 
 def _from_dask(y: Any, X: Any, request: Request) -> Design:
@@ -33,12 +25,16 @@ def _from_dask(y: Any, X: Any, request: Request) -> Design:
         raise InputError("A formula needs a Dask frame, not a Dask array.")
     from dask.dataframe.utils import make_meta
 
+    from ..data.readers import Reader
     from ..formula.streams import from_frames
 
-    def select(columns: Sequence[str]) -> Partitions:
-        return Partitions(X[list(columns)].to_delayed(), progress)
+    sample = make_meta(X)
 
-    return from_frames(y, make_meta(X), select, request)
+    def select(columns: Sequence[str]) -> tuple[Any, Partitions]:
+        used = [name for name in X.columns if str(name) in columns]  # the index comes along
+        return sample, Partitions(X[used].to_delayed(), progress)
+
+    return from_frames(y, Reader(sample, select), request)
 
 
 def build_design(y: Any, X: Any, request: Request) -> Design:
@@ -52,7 +48,7 @@ def build_design(y: Any, X: Any, request: Request) -> Design:
         raise InputError("A formula needs data: a frame, a Parquet path or a stream of frames.")
     if request.batch:
         raise InputError("fit_many takes arrays. For one fit per group of a frame, use fit_by.")
-    if _is_stream(X):
+    if is_stream(X):
         from ..formula.streams import from_stream
 
         return from_stream(y, X, request)

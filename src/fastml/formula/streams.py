@@ -1,16 +1,15 @@
 """Formulas on data that comes as a sequence of frames."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data.block import Block
-from ..data.chunks import Chunks, Stream, Visited, join, require_streamable
+from ..data.chunks import Stream, Visited, join, require_streamable
 from ..data.frames import Frame, require_column
 from ..data.layout import Design, Request
-from ..data.readers import open_reader
+from ..data.readers import Reader, open_reader
 from ..errors import InputError, listing
 from .coding import positions
 from .expressions import Categorical
@@ -19,13 +18,13 @@ from .parsing import Structure
 
 
 def _scan(structure: Structure, request: Request, chunk: Any) -> Visited:
-    frame = Frame(chunk)
+    frame = Frame(chunk, partial=True)
     found = survey(gather(structure, frame, request)[0]) if frame.length else None
     return Visited(frame.length, 0, found)
 
 
 def _bind(recipe: Coded, request: Request, chunk: Any) -> Block | None:
-    frame = Frame(chunk)
+    frame = Frame(chunk, partial=True)
     if not frame.length:
         return None
     evaluated, ids = gather(recipe.structure, frame, request)
@@ -43,25 +42,25 @@ def _bind(recipe: Coded, request: Request, chunk: Any) -> Block | None:
     return recipe.assemble(evaluated, ids, request)[0]
 
 
-def from_frames(
-    text: str, sample: Any, select: Callable[[Sequence[str]], Chunks], request: Request
-) -> Design:
-    """``sample`` shows the schema, and ``select`` gives the chunks of some of the columns."""
-    frame = Frame(sample)
+def from_frames(text: str, reader: Reader, request: Request) -> Design:
+    frame = Frame(reader.sample, partial=True)
     structure = read_formula(text, frame.columns, request)
     require_streamable(request._replace(absorb=structure.absorbed))
     require_rowwise(structure, "streamed data")
     options = [*request.roles.items(), *(("cluster", ids) for ids in request.clusters)]
     for role, given in options:
         if isinstance(given, str):
-            require_column(given, frame.columns)
+            require_column(given, frame.names)
         elif np.ndim(given) or role == "cluster":
             raise InputError(f"With streamed data, {role} must be the name of a column.")
     named = [given for _, given in options if isinstance(given, str)]
-    chunks = select(list(dict.fromkeys(structure.columns + named)))
+    sample, chunks = reader.select(list(dict.fromkeys(structure.columns + named)))
+    frame = Frame(sample, partial=True)
     request = request._replace(progress=False)
     found, rows = survey(gather(structure, frame, request)[0]), 0
-    if any(each.levels is not None for each in found.values()):
+    # A column with no value in the first chunk may yet turn out to be a factor.
+    undecided = any(map(frame.is_blank, structure.columns))
+    if undecided or any(each.levels is not None for each in found.values()):
         scanned = chunks.reduce(partial(_scan, structure, request), partial(join, merge_found))
         if not scanned or not scanned.rows:
             raise InputError("The data has no rows.")
@@ -72,5 +71,4 @@ def from_frames(
 
 
 def from_stream(text: str, data: Any, request: Request) -> Design:
-    reader = open_reader(data, request.progress)
-    return from_frames(text, reader.sample, reader.select, request)
+    return from_frames(text, open_reader(data, request.progress), request)

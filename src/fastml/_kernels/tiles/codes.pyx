@@ -2,12 +2,13 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
+from cpython.ref cimport PyObject
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 
-from .memory cimport ints, longs, prefetch, zeros
+from .memory cimport data_of, ints, longs, prefetch, zeros
 
-cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
+cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio: Knuth's hashing
 
 
 cdef inline uint64_t find(const int64_t* keys, const int32_t* table, int bits,
@@ -21,6 +22,7 @@ cdef inline uint64_t find(const int64_t* keys, const int32_t* table, int bits,
 
 
 cdef object by_hashing(const int64_t* values, Py_ssize_t n, int32_t* out):
+    """Fills ``out`` and returns the distinct values. The table grows whenever it is half full."""
     cdef int bits = 12
     cdef int32_t count = 0, known
     cdef Py_ssize_t i = 0
@@ -76,15 +78,26 @@ def encode(ids):
     return codes, uniques
 
 
-def encode_objects(list values):
-    """Codes for any hashable values, and the value of each code."""
+def encode_objects(cnp.ndarray values):
+    """Codes for a flat array of hashable objects, and the value of each code."""
     cdef dict numbers = {}
-    cdef Py_ssize_t i
-    codes = np.empty(len(values), np.int32)
+    cdef Py_ssize_t i, n = values.shape[0]
+    codes = np.empty(n, np.int32)
     cdef int32_t* out = ints(codes)
-    for i in range(len(values)):
-        number = numbers.get(values[i])
-        out[i] = numbers.setdefault(values[i], len(numbers)) if number is None else number
+    # Rows often share one object, whose address then finds its code without the dictionary.
+    cdef int bits = 16 if n > 1 << 16 else 6
+    memo = zeros((1 << bits, 2), cnp.NPY_INT64)
+    cdef int64_t* recent = longs(memo)
+    cdef int64_t* entry
+    cdef PyObject** item = <PyObject**>data_of(values, cnp.NPY_OBJECT)
+    for i in range(n):
+        entry = recent + 2 * (<uint64_t><uintptr_t>item[i] * MIXER >> (64 - bits))
+        if entry[0] != <int64_t><uintptr_t>item[i]:
+            number = numbers.get(<object>item[i])
+            if number is None:
+                number = numbers.setdefault(<object>item[i], len(numbers))
+            entry[0], entry[1] = <uintptr_t>item[i], number
+        out[i] = entry[1]
     return codes, np.fromiter(numbers, object, len(numbers))
 
 
