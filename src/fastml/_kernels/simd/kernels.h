@@ -44,8 +44,8 @@ typedef struct {
     double *sums;          /* NULL, or a row per level: see `within` */
 } fm_panel;
 
-/* A tile's mostly zero columns. Row i has the entries start[i] to start[i + 1] - 1, in order of
-   column, and start[0] is 0. */
+/* A tile's mostly zero columns. Row i has the entries start[i] to start[i + 1] - 1, each in
+   a column of its own, and start[0] is 0. */
 typedef struct {
     int32_t *start, *column;
     double *value;
@@ -105,6 +105,8 @@ typedef struct {
                        int width, const double *weight);
     void (*entry_forms)(double *out, fm_matrix pairs, fm_matrix cross, fm_matrix corner,
                         fm_entries z, int n, fm_matrix rows, int width);
+    /* effects.c: an fm_effect_kernels, which effects.h declares */
+    const void *effects;
     /* maths.c: these read and write n rounded up to FM_PAD values */
     fm_function exp, expm1, log, log1p, erfcx;
     void (*stirling)(double *value, double *slope, double *curve, const double *x, int n);

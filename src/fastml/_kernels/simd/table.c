@@ -1,4 +1,5 @@
 /* One translation unit per instruction set; the build names it in FM_TABLE. */
+#include "effects.c"
 #include "entries.c"
 #include "extended.c"
 #include "groups.c"
@@ -32,6 +33,7 @@ const fm_kernels FM_TABLE = {
     .weighted_rows = weighted_rows,
     .entry_gram = entry_gram,
     .entry_forms = entry_forms,
+    .effects = &effect_kernels,
     .exp = tile_exp,
     .expm1 = tile_expm1,
     .log = tile_log,

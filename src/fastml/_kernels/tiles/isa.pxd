@@ -74,6 +74,7 @@ cdef extern from "simd/kernels.h" nogil:
                            const double*) noexcept nogil
         void (*entry_forms)(double*, fm_matrix, fm_matrix, fm_matrix, fm_entries, int, fm_matrix,
                             int) noexcept nogil
+        const void* effects
         fm_function exp, expm1, log, log1p, erfcx
         void (*stirling)(double*, double*, double*, const double*, int) noexcept nogil
 
