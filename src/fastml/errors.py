@@ -6,6 +6,10 @@ import warnings
 from collections.abc import Iterable, Sequence
 from types import FrameType
 
+# difflib's ratio for one wrong letter in four. "subset" and "offset" score 0.67.
+_LEAST_LIKENESS = 0.75
+_MOST_CHOICES = 20
+
 
 class FastmlError(Exception):
     """The base of fastml's errors."""
@@ -66,10 +70,26 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def nearest(name: object, known: Iterable[object]) -> object | None:
+    """The known name of which this is a slip or an abbreviation, if there is one."""
+    typed = str(name).casefold()
+    names = {str(each).casefold(): each for each in known}
+    close = difflib.get_close_matches(typed, names, 1, _LEAST_LIKENESS)
+    if not close:
+        close = [each for each in names if _abbreviates(each, typed) or _abbreviates(typed, each)]
+    return names[close[0]] if len(close) == 1 else None
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    return len(short) >= 3 and long.startswith(short)
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
-    names = {str(each).casefold(): each for each in known}
-    nearest = difflib.get_close_matches(str(name).casefold(), names, 1, 0.5)
-    if nearest:
-        return f"Did you mean {names[nearest[0]]!r}?"
-    return f"Choose from {listing(names.values(), 20)}."
+    known = list(known)
+    found = nearest(name, known)
+    if found is not None:
+        return f"Did you mean {found!r}?"
+    if len(known) > _MOST_CHOICES:
+        known.sort(key=lambda each: -difflib.SequenceMatcher(None, str(name), str(each)).ratio())
+    return f"Choose from {listing(known, _MOST_CHOICES)}." if known else "There are none."

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from .._types import Array, Floats
-from ..errors import InputError, listing, suggestion
+from ..errors import InputError, listing
 from .distributions import critical_value, ratio, two_sided_pvalue, unwrap
+from .names import UnknownName, position_of
 from .plots import Intervals, draw_along, draw_intervals
 from .rendering import Table, label_text
 
@@ -24,19 +25,6 @@ else:  # a type variable takes a default from Python 3.13
     Values = TypeVar("Values", covariant=True)
 
 _COLUMNS = ("estimate", "se", "tvalue", "pvalue", "lower", "upper")
-
-
-class UnknownName(InputError, KeyError):
-    """A name that a result does not have."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
-def position_of(name: str, names: Sequence[str]) -> int:
-    if name not in names:
-        raise UnknownName(f"There is no {name!r} here. {suggestion(name, names)}")
-    return names.index(name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,7 +183,7 @@ class Estimate(Generic[Values]):
     def _rows_named(self, name: str) -> list[int]:
         if not self.names:
             raise UnknownName(f"These quantities have no names, so there is no {name!r}.")
-        position_of(name, tuple(dict.fromkeys(self.names)))
+        name = self.names[position_of(name, self.names)]
         return [row for row, own in enumerate(self.names) if own == name]
 
     def _take(self, at: Any) -> "Estimate":

@@ -1,0 +1,53 @@
+"""Messages for habits from other packages."""
+
+import pytest
+
+import fastml as fm
+from fastml import habits
+from fastml.errors import suggestion
+
+pytestmark = pytest.mark.once
+OPTIONS = ["vcov", "weights", "freq", "offset", "progress", "left", "event"]
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [
+        ("ll", "left=0"),
+        ("cov_type", "vcov='HC1'"),
+        ("cluster", "Cluster('g')"),
+        ("subset", "Select the rows"),
+        ("events", "Did you mean 'event'"),
+        ("ul", "Its options are"),  # there is no right= to point to
+        ("process_id", "Its options are"),
+    ],
+)
+def test_options(option, advice):
+    assert advice in str(habits.unknown_option("tobit", option, OPTIONS))
+
+
+def test_suggestions_are_never_far_fetched():
+    assert suggestion("eudc", ["educ", "exper"]) == "Did you mean 'educ'?"
+    assert suggestion("education", ["educ", "exper"]) == "Did you mean 'educ'?"
+    assert suggestion("subset", ["offset"]) == "Choose from 'offset'."
+    assert suggestion("agr", [*map(str, range(99)), "age"]).startswith("Choose from 'age'")
+
+
+def test_choices():
+    with pytest.raises(fm.InputError, match="HAC"):
+        habits.check_choice("covariance", "Newey-West", ["classical"])
+    with pytest.raises(fm.InputError, match="not a list"):
+        habits.check_choice("dist", ["weibull"], {"weibull": None})
+
+
+def test_a_call_that_does_not_match_the_signature():
+    @habits.explained
+    def conf_int(*, level=0.95):
+        return level + 1
+
+    with pytest.raises(fm.InputError, match=r"level=0\.95 for"):
+        conf_int(alpha=0.05)
+    with pytest.raises(fm.InputError, match=r"The call is conf_int\(\*, level=0.95\)"):
+        conf_int(0.9)
+    with pytest.raises(TypeError, match="concatenate"):
+        conf_int(level="high")
