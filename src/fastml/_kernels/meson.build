@@ -1,5 +1,3 @@
-cc = meson.get_compiler('c')
-
 # Neither changes a result. They let the compiler vectorise loops with a branch or a square root.
 # Contraction is off because double-double arithmetic needs each rounding where it is written.
 exact = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-ffp-contract=off')
@@ -24,13 +22,13 @@ foreach name, flags : instruction_sets
     gnu_symbol_visibility: 'hidden',
   )
 endforeach
+alias_target('simd', tables, static_library('dispatch', 'simd/dispatch.c', build_by_default: false))
 
-# Relative, so that Meson accepts a virtual environment inside the checkout.
-numpy_headers = run_command(
-  py, '-c', 'import numpy, os, sys; print(os.path.relpath(numpy.get_include(), sys.argv[1]))',
-  meson.current_source_dir(),
-  check: true,
-).stdout().strip()
+# NumPy's headers differ by platform, so a cross file names those of its own.
+numpy_headers = meson.get_external_property(
+  'numpy-include-dir',
+  run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip(),
+)
 
 # Cython writes helpers that go unused, and GCC cannot see that a tile is never empty.
 generated = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'] + cc.get_supported_arguments(
@@ -48,9 +46,9 @@ directives = [
 fs = import('fs')
 list_files = 'import os, sys; print(*sorted(os.listdir(sys.argv[1])))'
 common = {
-  'c_args': exact + generated,
+  # include_directories would refuse a virtual environment inside the checkout.
+  'c_args': exact + generated + ['-isystem', numpy_headers],
   'cython_args': ['-X', ','.join(directives)],
-  'include_directories': include_directories(numpy_headers, is_system: true),
   'dependencies': libm,
   'install': true,
 }
