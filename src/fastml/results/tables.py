@@ -1,32 +1,58 @@
-"""Fits side by side, rendered by maketables."""
+"""Fits side by side, as a table for a paper.
 
-from collections.abc import Sequence
-from typing import Any
+maketables assembles the heading, the rows of absorbed effects and the statistics. The rows of
+estimates are chosen, ordered, labelled and rounded here.
+"""
 
-from ..errors import InputError, suggestion
-from .fit import Fit
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-_FORMS = {"latex": "tex", "html": "gt", "word": "docx"}
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-)
+from ..errors import InputError
+from ..habits import check_choice, unknown_option
+from .table_columns import STATISTICS, Column, column_of
+from .table_forms import as_html, as_latex, as_markdown, as_text, as_word
+from .table_rows import estimate_and_error, label_of, matching, stars
+
+if TYPE_CHECKING:
+    from docx.document import Document
+
+_FORMS = ("latex", "html", "word", "text", "markdown")
+_STYLES = ("tex_style", "docx_style", "gt_style", "typst_style")
+_CUTOFFS = (0.01, 0.05, 0.1)
+_MOST_DIGITS = 12
 
 
-def _literal(text: Any) -> Any:
-    return text.translate(_LATEX) if isinstance(text, str) else text
-
-
-def table(fits: Fit | Sequence[Fit], form: str = "latex", **options: Any) -> Any:
+@overload
+def table(fits: object, form: Literal["word"], **options: Any) -> "Document": ...
+@overload
+def table(
+    fits: object, form: Literal["latex", "html", "text", "markdown"] = "latex", **options: Any
+) -> str: ...
+def table(fits: object, form: str = "latex", **options: Any) -> Any:
     """A table with a column for each fit. Names, labels, the caption and notes stay text.
 
     Parameters
     ----------
+    fits
+        A fit, a bootstrap or an estimate such as margins; or a list of them; or a dictionary,
+        whose keys head the columns.
     form
-        "latex" or "html" gives a string, and "word" a document with a ``save(path)`` method.
+        "latex", "html", "text" or "markdown" gives a string, and "word" a document with a
+        ``save(path)`` method.
+    keep, drop, order
+        Names of rows or of terms. What is neither is read as a regular expression.
+    labels
+        A dictionary of labels for variables, rows and responses.
+    digits
+        The significant digits of an estimate, 3 by default. Its error has the same decimals, and
+        both get more where the error would otherwise show fewer than ``digits - 1``.
+    signif_code
+        The p-values below which an estimate earns stars, or an empty list for no stars.
+    model_stats
+        The keys of the statistics to show, such as ``["N", "r2", "mean"]``.
     **options
-        Those of ``maketables.ETable``, such as ``labels``, ``keep`` and ``caption``.
+        The others of ``maketables.ETable``, such as ``caption``, ``notes`` and ``coef_fmt``.
 
     Examples
     --------
@@ -34,13 +60,188 @@ def table(fits: Fit | Sequence[Fit], form: str = "latex", **options: Any) -> Any
     >>> "HC3" in fm.table(fits, "latex")
     True
     """
+    _check_options(options)
+    check_choice("form", form, _FORMS)
+    options = {key: value for key, value in options.items() if value is not None}
+    styles = {key: options.pop(key, None) for key in _STYLES}
+    if isinstance(fits, Mapping):
+        options.setdefault("model_heads", list(map(str, fits)))
+    grid = _grid([column_of(result) for result in _results(fits)], options)
+    if form == "latex":
+        return as_latex(grid, styles["tex_style"])
+    if form == "word":
+        return as_word(grid, styles["docx_style"])
+    if form == "html" and styles["gt_style"]:
+        return grid.make("gt", gt_style=styles["gt_style"]).as_raw_html()
+    return {"html": as_html, "text": as_text, "markdown": as_markdown}[form](grid)
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    try:
+        from maketables import ETable, MTable
+    except ImportError as error:
+        raise ImportError("Tables need maketables, which the 'tables' extra installs.") from error
+
+    known = {*inspect.signature(ETable).parameters, *inspect.signature(MTable).parameters, "form"}
+    known -= {"models", "df", "kwargs", "rgroup_display"}
+    for key in options.keys() - known:
+        raise unknown_option("table", key, known)
+    kinds = dict.fromkeys(["labels", "felabels", "model_stats_labels", *_STYLES], Mapping)
+    for key, kind in (kinds | dict.fromkeys(["caption", "tab_label", "notes"], str)).items():
+        if options.get(key) is not None and not isinstance(options[key], kind):
+            raise InputError(f"{key} must be {'text' if kind is str else 'a dictionary'}.")
+    digits = options.get("digits")
+    least = 0 if options.get("coef_fmt") else 1  # with coef_fmt, it counts decimals
+    if digits is not None and digits not in range(least, _MOST_DIGITS + 1):
+        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS}, not {digits!r}.")
+
+
+def _results(fits: Any) -> list[Any]:
+    if isinstance(fits, Mapping):
+        fits = fits.values()
+    several = isinstance(fits, Iterable) and not isinstance(fits, str) and not hasattr(fits, "se")
+    results: list[Any] = []
+    for result in fits if several else [fits]:
+        results += result.to_list() if hasattr(result, "to_list") else [result]  # as pyfixest's
+    if not results:
+        raise InputError("A table needs at least one fit.")
+    return results
+
+
+def _cutoffs(given: Any) -> list[float]:
+    cutoffs = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(cutoff, float) and 0 < cutoff < 1 for cutoff in cutoffs):
+        raise InputError("signif_code must be p-values, such as [0.01, 0.05, 0.1], or [].")
+    return sorted(cutoffs)
+
+
+def _grid(models: list[Any], options: dict[str, Any]) -> Any:
+    import pandas as pd
+    from maketables import get_extractor
+
+    cutoffs = _cutoffs(options.get("signif_code", _CUTOFFS))
+    columns = [
+        model if isinstance(model, Column) else Column(get_extractor(model).coef_table(model))
+        for model in models
+    ]
+    grid = _assembled(models, options, cutoffs)
+    frame = grid.df.astype(object).fillna("").map(str)
+    for j, model in enumerate(models):
+        if isinstance(model, Column) and not model.statistics:  # it does not know its model
+            frame.iloc[frame.index.get_level_values(0) == "fe", j] = ""
+    frame = frame.replace("-", "")  # maketables' mark for a statistic that a model lacks
+    if "coef_fmt" in options:
+        by_name = _assembled(models, options | {"labels": {}}, cutoffs).df.loc["coef"]
+        cells = [by_name.iloc[:, j].to_dict() for j in range(len(models))]
+    else:
+        cells = [_cells(column, int(options.get("digits", 3)), cutoffs) for column in columns]
+        if "notes" not in options or options["notes"] == "":
+            grid.notes = _note(cutoffs)
+    index, rows = [], []
+    for section, label, name in _rows(columns, options):
+        index.append((section, label))
+        rows.append([own.get(name, "") for own in cells])
+    estimates = pd.DataFrame(rows, pd.MultiIndex.from_tuples(index), frame.columns)
+    grid.df = pd.concat([estimates, frame[frame.index.get_level_values(0) != "coef"]])
+    return grid
+
+
+def _assembled(models: list[Any], options: Mapping[str, Any], cutoffs: list[float]) -> Any:
+    """maketables' table, with every coefficient."""
     from maketables import ETable
 
-    if form not in _FORMS:
-        raise InputError(f"There is no form {form!r}. {suggestion(form, _FORMS)}")
-    made = ETable([fits] if isinstance(fits, Fit) else list(fits), **options)
-    if form == "latex":  # maketables escapes HTML, but takes any text for LaTeX source
-        made.df = made.df.map(_literal).rename(index=_literal, columns=_literal)
-        made.caption, made.notes = _literal(made.caption), _literal(made.notes)
-    rendered: Any = made.make(_FORMS[form])
-    return rendered.as_raw_html() if form == "html" else rendered
+    class Table(ETable):
+        DEFAULT_FE_MARKER = ("Yes", "No")
+
+    own = {"keep", "drop", "order", "exact_match", "signif_code"}
+    passed = {key: value for key, value in options.items() if key not in own}
+    if "coef_fmt" not in options:
+        passed.pop("digits", None)
+    elif cutoffs:
+        passed["signif_code"] = cutoffs
+    else:
+        passed["coef_fmt"] = options["coef_fmt"].replace("*", "")
+    labels = options.get("labels", {})
+    absorbed = [name for model in models if isinstance(model, Column) for name in model.absorbed]
+    effects = {name: f"{labels.get(name, name)} effects".replace("^", " × ") for name in absorbed}
+    passed |= {
+        "cat_template": "",
+        "felabels": effects | dict(options.get("felabels", {})),
+        "model_stats": _statistics(models, options.get("model_stats"), ETable.DEFAULT_STAT_LABELS),
+        "model_stats_labels": STATISTICS | dict(options.get("model_stats_labels", {})),
+    }
+    try:
+        return Table(models, **passed)
+    except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
+        raise InputError(f"maketables cannot use these options: {error}") from error
+
+
+def _statistics(models: list[Any], wanted: Any, others: Iterable[str]) -> list[str]:
+    ours = [model for model in models if isinstance(model, Column)]
+    if wanted is None:
+        usual = {key for column in ours for key in column.__maketables_default_stat_keys__}
+        usual |= {"N", "r2", "se_type"} if len(ours) < len(models) else set()
+        return [key for key in STATISTICS if key in usual]
+    keys = (
+        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    )
+    if len(ours) == len(models):
+        for key in keys:
+            check_choice("statistic", key, dict.fromkeys([*STATISTICS, *others]))
+    return keys
+
+
+def _cells(column: Column, digits: int, cutoffs: Sequence[float]) -> dict[str, str]:
+    cells = {}
+    for name, estimate, se, pvalue in column.coefficients[["b", "se", "p"]].itertuples():
+        shown, error = estimate_and_error(estimate, se, digits)
+        cells[name] = f"{shown}{stars(pvalue, cutoffs)}\n({error})"
+    return cells
+
+
+def _note(cutoffs: Sequence[float]) -> str:
+    levels = [f"{'*' * count} p < {cutoff:g}" for count, cutoff in enumerate(cutoffs[::-1], 1)]
+    return "Standard errors in parentheses." + (f" {', '.join(levels)}." if levels else "")
+
+
+def _shown(columns: Sequence[Column], options: Mapping[str, Any]) -> list[str]:
+    names = list(dict.fromkeys(name for column in columns for name in column.coefficients.index))
+    terms: dict[str, list[str]] = {}
+    for column in columns:
+        for term, own in column.terms.items():
+            terms.setdefault(term, []).extend(own)
+
+    def picked(option: str) -> list[str]:
+        exact = True if option == "order" else options.get("exact_match")
+        return matching(option, options.get(option, []), names, terms, exact)
+
+    intercept_last = sorted(names, key=lambda name: name.rpartition(":")[2] == "Intercept")
+    no_choice = isinstance(options.get("keep", []), list) and not options.get("keep")
+    dropped = set(picked("drop"))
+    kept = [
+        name for name in (intercept_last if no_choice else picked("keep")) if name not in dropped
+    ]
+    if not kept:
+        raise InputError("No estimate is left to show. Check keep and drop.")
+    return list(dict.fromkeys([*(name for name in picked("order") if name in kept), *kept]))
+
+
+def _rows(
+    columns: Sequence[Column], options: Mapping[str, Any]
+) -> list[tuple[str, str, str | None]]:
+    """Each row's section, label and name. A further equation has a heading, which has no name."""
+    labels = options.get("labels", {})
+    template = options.get("cat_template", "{variable} = {value}")
+    equations = {name: own for column in columns for name, own in column.equations.items()}
+    extras = {name for column in columns for name in column.extras}
+    sections: dict[str, list[tuple[str, str | None]]] = {"main": []}
+    for name in sorted(_shown(columns, options), key=extras.__contains__):
+        if name in equations and name not in extras:
+            equation = equations[name]
+            term = name if name in labels else name.removeprefix(f"{equation}:")
+            heading = f"{labels.get(equation, equation)}:"
+            rows = sections.setdefault(f"equation {equation}", [(heading, None)])
+        else:
+            term, rows = name, sections.setdefault("extra" if name in extras else "main", [])
+        rows.append((label_of(term, labels, template), name))
+    return [(section, *row) for section, rows in sections.items() for row in rows]
