@@ -1,0 +1,22 @@
+from ..._types import Flags, Floats
+from ..tiles.dummies import Dummies, Effects
+from ..tiles.rows import Rows
+
+def level_sums(
+    rows: Rows,
+    low: int,
+    high: int,
+    basis: Floats,
+    dummies: Dummies,
+    live: Flags,
+    weights: Floats | None,
+) -> Floats: ...
+def array_sums(
+    dummies: Dummies, columns: Floats, weights: Floats | None, low: int, high: int
+) -> Floats: ...
+def array_residuals(
+    effects: Effects, columns: Floats, out: Floats, low: int, high: int
+) -> None: ...
+def lane_dots(a: Floats, b: Floats) -> Floats: ...
+def add_scaled(a: Floats, b: Floats, scales: Floats) -> Floats: ...
+def scale_levels(table: Floats, scales: Floats) -> Floats: ...

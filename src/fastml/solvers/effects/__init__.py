@@ -1,0 +1,1 @@
+"""Absorbed effects. A ``Graph`` is built once; its ``project`` serves each set of row weights."""

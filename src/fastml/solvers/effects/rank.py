@@ -1,0 +1,150 @@
+"""The rank of the dummies D, and vectors of their null space that tell which rows are identified.
+
+A row's sum of effects is identified if its dummies are orthogonal to the whole null space. One
+random vector of that space shows it. For intercepts the algebra is exact, modulo a prime. Varying
+slopes are real numbers, whose redundancies hold only to rounding, so they are found numerically.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.linalg.modular import PRIME, null_space, uneven_rows
+from ..._kernels.tiles.codes import sort_by
+from ..._kernels.tiles.dummies import new_table
+from ..._types import Array, Flags, Floats
+from ...errors import InputError
+from .coupling import Coupling
+from .graph import Graph
+from .projection import Projection
+
+# Elimination starts with this many rows for each level, in runs, which nearly always settles it.
+_ROWS_PER_LEVEL, _RUN = 8, 32
+MAX_PRODUCTS = 3e9  # in the elimination: some ten seconds
+MAX_PROBES = 1024  # for redundancies among varying slopes
+_FIRST_PROBES, _SPARE_PROBES = 8, 3
+# A probe's entries are of size one. Its part in the null space is too, and the solver leaves
+# errors of at most 1e-6 elsewhere.
+_UNSEEN, _PROBE_TOLERANCE = 1e-3, 1e-12
+
+
+class NullSpace(NamedTuple):
+    """``exact`` has, by factor, a whole number for each level: D times them is zero modulo PRIME.
+
+    ``drift`` is a real vector with D drift = 0, if slopes leave redundancies beyond those.
+    ``pinned`` marks other factors' columns, without which the intercepts have full rank.
+    """
+
+    rank: int
+    exact: list[Array]
+    pinned: Flags
+    drift: Floats | None = None
+
+
+def _equations(graph: Graph, rows: Array, firsts: Sequence[int]) -> Array:
+    """Each of these grouped rows has the same sum of other effects as the row before it."""
+    now, before = (
+        np.column_stack([codes[at] + np.int32(first) for codes, first in zip(graph.grouped_codes, firsts, strict=False)])
+        for at in (rows, rows - 1)
+    )
+    return np.where(np.tile(now == before, 2), np.int32(-1), np.hstack([now, before]))
+
+
+def _first_rows(graph: Graph, wanted: int, generator: np.random.Generator) -> Array:
+    """Scattered runs of grouped rows, less those that start a group."""
+    total = int(graph.starts[-1])
+    chosen = np.repeat(generator.random(total // _RUN + 1) * total < wanted, _RUN)[: total + 1]
+    chosen[graph.starts] = False
+    return np.flatnonzero(chosen)
+
+
+def _eliminate(graph: Graph, generator: np.random.Generator) -> tuple[list[Flags], list[Array]]:
+    """The free levels of two or more other factors, and a random solution.
+
+    A sample of rows comes first. The rows that its solution does not satisfy are then added.
+    """
+    firsts = np.cumsum([0, *(graph.factors[f].size for f in graph.others)]).tolist()
+    used = np.concatenate([graph.counts[f] for f in graph.others]) > 0
+    wanted = _ROWS_PER_LEVEL * (firsts[-1] + _RUN)
+    rows = _first_rows(graph, wanted, generator)
+    while True:
+        equations = _equations(graph, rows, firsts)
+        entries, starts = sort_by(equations.ravel(), firsts[-1])
+        random = generator.integers(PRIME, size=firsts[-1])
+        found = null_space(equations, entries, starts, random, MAX_PRODUCTS)
+        if found is None:
+            raise InputError(
+                f"The absorbed factors are so thinly linked that counting their parameters exactly "
+                f"takes over {MAX_PRODUCTS:.0e} steps, which is the limit. Absorb fewer factors, or "
+                "keep the levels that have several rows."
+            )
+        free, values = (np.split(each, firsts[1:-1]) for each in (found[0] & used, found[1]))
+        if sum(map(np.count_nonzero, free)) == len(free):  # each factor's constant, and no more
+            return free, values
+        unmet = np.flatnonzero(uneven_rows(graph.starts, graph.grouped_codes, values))
+        if not len(unmet):
+            return free, values
+        rows = np.concatenate([rows, unmet[:: -(-len(unmet) // len(rows)) if len(rows) else 1]])
+
+
+def _of_intercepts(graph: Graph, generator: np.random.Generator) -> NullSpace:
+    exact = [np.zeros(each.size, np.int64) for each in graph.factors]
+    pinned = np.zeros(graph.size, bool)
+    if len(graph.others) == 1:
+        [f] = graph.others
+        roots = graph.links[f].own
+        free = [(roots == np.arange(len(roots))) & (graph.counts[f] > 0)]
+        values = [generator.integers(PRIME, size=len(roots))[roots]]
+    else:
+        free, values = _eliminate(graph, generator) if graph.others else ([], [])
+    for i, f in enumerate(graph.others):
+        exact[f] += values[i]
+        exact[graph.main] -= values[i][graph.first_in_groups(graph.grouped_codes[i])]
+        pinned[graph.columns[f]][: len(free[i])] = free[i]
+    for f in graph.links.keys() - graph.active:
+        link = graph.links[f]
+        exact[f] += generator.integers(PRIME, size=len(exact[f]))
+        exact[link.partner] -= exact[f][link.partners]
+    rank = sum(graph.levels[f] for f in graph.active) - int(np.count_nonzero(pinned))
+    return NullSpace(rank, exact, pinned[graph.main_size :])
+
+
+def _of_slopes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> tuple[int, Floats]:
+    """How many redundancies the slopes add, and a random one.
+
+    For a random x, x - solve(S x) lies in the null space. Probes are added until they outnumber
+    the dimensions that they span.
+    """
+    whole = Projection(graph).coupling
+    assert whole is not None
+    masses = whole.masses * ~pinned
+    coupling = Coupling(graph, None, whole.inverse, masses)
+    probes, reach = _FIRST_PROBES, np.sqrt(masses.mean())
+    while True:
+        x = generator.standard_normal((len(masses), probes)) * (masses > 0)[:, None]
+        squares = np.full(probes, reach**2 * len(masses))
+        unseen = x - coupling.solve(coupling.times(x), squares, _PROBE_TOLERANCE)
+        count = int((np.linalg.svd(unseen, compute_uv=False) > _UNSEEN).sum())
+        if count <= probes - _SPARE_PROBES:
+            break
+        if probes == MAX_PROBES:
+            raise InputError(
+                f"The varying slopes leave more than {MAX_PROBES - _SPARE_PROBES:,} of the effects "
+                "unidentified, which is the limit. Keep the levels that have enough rows for a slope."
+            )
+        probes = min(4 * probes, MAX_PROBES)
+    drift = new_table(graph.size, 1)
+    drift[graph.main_size :, 0] = unseen[:, 0]
+    coupling.substitute(np.zeros_like(drift), drift[graph.main_size :], drift[: graph.main_size])
+    return count, drift[:, 0]
+
+
+def find_null_space(graph: Graph) -> NullSpace:
+    generator = np.random.default_rng(0)
+    found = _of_intercepts(graph, generator)
+    slopes = sum(int(basis.used.sum()) for basis in graph.bases if basis)
+    if not (slopes and graph.others):
+        return found._replace(rank=found.rank + slopes)
+    count, drift = _of_slopes(graph, found.pinned, generator)
+    return found._replace(rank=found.rank + slopes - count, drift=drift if count else None)
