@@ -33,7 +33,9 @@ def random_factors(rng, rows, sloped):
         fresh = rng.integers(size, size=rows) + size * island * rng.integers(2)
         codes.append(codes[-1] // 3 if kind == 0 else codes[0] + codes[-1] if kind == 1 else fresh)
     variables = [rng.normal(size=rows), 0.1 * codes[-1] - 0.3 * codes[0], 0.7 * codes[-1]]
-    return [factor(each, *(x for x in variables if sloped and rng.random() < 0.3)) for each in codes]
+    return [
+        factor(each, *(x for x in variables if sloped and rng.random() < 0.3)) for each in codes
+    ]
 
 
 @settings(max_examples=40)
@@ -47,7 +49,10 @@ def test_rank_residuals_and_leverages(seed, sloped, weighted):
     left, values, _ = np.linalg.svd(dense(factors) * root[:, None], full_matrices=False)
     basis = left[:, values > 1e-9]
     assert find_null_space(graph).rank == basis.shape[1]
-    projection, columns = Projection(graph, weights if weighted else None), rng.normal(size=(5, rows))
+    projection, columns = (
+        Projection(graph, weights if weighted else None),
+        rng.normal(size=(5, rows)),
+    )
     want = columns * root - (columns * root) @ basis @ basis.T
     close(projection.residuals(columns) * root, want, atol=1e-7)
     close(leverages(projection), (basis**2).sum(1), atol=1e-6)
@@ -59,7 +64,9 @@ def test_rank_residuals_and_leverages(seed, sloped, weighted):
 def test_the_null_vector_tells_which_rows_are_identified(seed):
     rng = np.random.default_rng(seed)
     factors, live = random_factors(rng, 150, False), np.arange(150) < 100
-    factors = [f._replace(codes=np.where(live, f.codes, rng.choice(f.codes[:100], 150))) for f in factors]
+    factors = [
+        f._replace(codes=np.where(live, f.codes, rng.choice(f.codes[:100], 150))) for f in factors
+    ]
     exact, D = find_null_space(Graph(factors, live)).exact, dense(factors)
     identified = np.abs(D - D @ np.linalg.pinv(D[live], 1e-10) @ D[live]).max(1) < 1e-8
     sums = sum(values[f.codes] for values, f in zip(exact, factors, strict=True))

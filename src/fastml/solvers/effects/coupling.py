@@ -25,7 +25,7 @@ _ROUNDING = 1e-13
 # gets the true diagonal of S. One that has not by the second is thin, so may factorise cheaply.
 _DIAGONAL_AFTER, _FACTOR_AFTER = 12, 24
 _MOST_FLOPS_A_ROW = 2000  # for the factor: about the cost of 200 iterations
-_RIDGE = 1e-10  # times the diagonal: makes S definite, and is far above its rounding
+_RIDGE = 1e-9  # times the masses: makes S definite, and is far above its rounding
 # A level linked to this many others, and to 20 times the median, is a hub, as a year is.
 _HUB_LINKS, _HUB_RATIO = 200, 20
 
@@ -72,7 +72,9 @@ class Coupling:
 
     def _sum(self, kernel: Callable[[Floats, int, int], Floats], table: Floats) -> Floats:
         graph = self.graph
-        return over_ranges(lambda *ends: kernel(table, *ends), graph.group_edges, graph.threads, iadd)
+        return over_ranges(
+            lambda *ends: kernel(table, *ends), graph.group_edges, graph.threads, iadd
+        )
 
     def times(self, x: Floats) -> Floats:
         return self._sum(self.groups.couple, x)
@@ -84,7 +86,9 @@ class Coupling:
     def substitute(self, main_sums: Floats, x: Floats, out: Floats) -> None:
         """Fill in the main effects that go with the others' x."""
         graph, kernel = self.graph, self.groups.substitute
-        over_ranges(lambda *ends: kernel(main_sums, x, out, *ends), graph.group_edges, graph.threads)
+        over_ranges(
+            lambda *ends: kernel(main_sums, x, out, *ends), graph.group_edges, graph.threads
+        )
 
     def parts(self, groups: Flags) -> tuple[Any, Any, Any]:
         """Sparse D, U'WD and inv(U'WU), over the rows of some groups."""
@@ -92,7 +96,9 @@ class Coupling:
 
         graph, terms = self.graph, self.inverse.shape[1]
         counts = graph.counts[graph.main]
-        rows = slice(None) if groups[counts > 0].all() else np.flatnonzero(np.repeat(groups, counts))
+        rows = (
+            slice(None) if groups[counts > 0].all() else np.flatnonzero(np.repeat(groups, counts))
+        )
         others = sparse_dummies(graph.other_terms, len(self.masses), rows)
         level = np.repeat(np.arange(len(counts), dtype=np.int32) * terms, counts)
         by_level: list[Term] = [(level, by, j) for j, (_, by, _) in enumerate(graph.main_terms)]
@@ -132,8 +138,10 @@ class Coupling:
         whole = self.matrix()
         diagonal = whole.diagonal()
         free = np.flatnonzero((diagonal > _ROUNDING * self.masses) & (self.masses > 0))
-        matrix = (whole + diags_array(_RIDGE * diagonal + _ROUNDING * self.masses)).tocsr()
-        matrix = matrix[free][:, free]
+        if not len(free):
+            return self.preconditioner._replace(kind="too dense")
+        ridge = _RIDGE * self.masses
+        matrix = (whole + diags_array(ridge)).tocsr()[free][:, free]
         # Hubs go last, where they cost one dense row each.
         degree = np.diff(matrix.indptr)
         hub = degree > max(_HUB_LINKS, _HUB_RATIO * np.median(degree))
@@ -144,10 +152,13 @@ class Coupling:
         if ((reach[: len(thin)] + float(hub.sum())) ** 2).sum() > budget:
             return self.preconditioner._replace(kind="too dense")
         factor = splu(matrix, "NATURAL", 0, options={"SymmetricMode": True})
+        columns = free[order]
 
         def solve(residual: Floats) -> Floats:
-            x = np.zeros_like(residual)
-            x[free[order]] = factor.solve(residual[free[order]])
+            # With M = S + ridge this is inv(M) S inv(M). Alone, inv(M) would blow up the rounding
+            # errors that lie in the null space of S.
+            x, rough = np.zeros_like(residual), factor.solve(residual[columns])
+            x[columns] = rough - factor.solve(rough * ridge[columns, None])
             return x
 
         return Preconditioner("factor", solve)

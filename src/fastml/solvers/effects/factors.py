@@ -65,7 +65,11 @@ def slope_basis(factor: AbsorbedFactor, live: Flags) -> SlopeBasis:
         for earlier in [*range(j + 1)] * 2:
             overlap = mean(rest * terms[earlier])
             rest -= overlap[codes] * terms[earlier]
-            own -= overlap[:, None] * transform[:, :, earlier] * (earlier == 0 or used[:, [earlier - 1]])
+            own -= (
+                overlap[:, None]
+                * transform[:, :, earlier]
+                * (earlier == 0 or used[:, [earlier - 1]])
+            )
         spread = np.sqrt(mean(rest**2))
         used[:, j] = spread > SLOPE_TOLERANCE * np.sqrt(mean((values / unit) ** 2))
         scale = 1 / np.where(used[:, j], spread, 1)
@@ -77,7 +81,7 @@ def slope_basis(factor: AbsorbedFactor, live: Flags) -> SlopeBasis:
 def drop_singletons(
     factors: Sequence[AbsorbedFactor], sample: Sample, repeated: Flags | None
 ) -> Sample:
-    """Drop rows that are alone in a level, until none is left. ``repeated`` rows are never alone."""
+    """Drop rows that are alone in a level, until none is left. A ``repeated`` row is not."""
     live = sample.live
     if not any((count_rows(each.codes, each.size, live) == 1).any() for each in factors):
         return sample

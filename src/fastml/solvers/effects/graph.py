@@ -89,7 +89,9 @@ class Graph:
         self.main, *self.others = self.active
         widths = [factors[f].size * (1 + len(factors[f].slopes)) for f in self.active]
         cuts = np.cumsum([0, *widths]).tolist()
-        self.columns = {f: slice(*ends) for f, ends in zip(self.active, pairwise(cuts), strict=True)}
+        self.columns = {
+            f: slice(*ends) for f, ends in zip(self.active, pairwise(cuts), strict=True)
+        }
         self.main_size, self.size = cuts[1], cuts[-1]
         self.terms = [
             term
@@ -116,7 +118,9 @@ class Graph:
 
     def _without_nested(self) -> list[int]:
         """The factors that no finer one spans, most columns first. The rest get their links."""
-        widths = [n * (1 + len(each.slopes)) for n, each in zip(self.levels, self.factors, strict=True)]
+        widths = [
+            n * (1 + len(each.slopes)) for n, each in zip(self.levels, self.factors, strict=True)
+        ]
         active: list[int] = []
         for f in sorted(range(len(widths)), key=lambda f: (-widths[f], not self.bases[f])):
             coarse = self.factors[f]

@@ -94,7 +94,9 @@ class Projection:
             return alone
         rest = sums[split:] - self.coupling.spill(main_sums)
         effects = new_table(*sums.shape)
-        effects[split:] = self.coupling.solve(rest, squares + lane_dots(alone, main_sums), tolerance)
+        effects[split:] = self.coupling.solve(
+            rest, squares + lane_dots(alone, main_sums), tolerance
+        )
         self.coupling.substitute(main_sums, effects[split:], effects[:split])
         return effects
 
@@ -111,7 +113,9 @@ class Projection:
         out = np.ascontiguousarray(np.where(graph.live, columns, 0.0))
         effects = Effects(graph.dummies, self.effects(out, tolerance))
         over_ranges(
-            lambda low, high: array_residuals(effects, out, out, low, high), self.edges, graph.threads
+            lambda low, high: array_residuals(effects, out, out, low, high),
+            self.edges,
+            graph.threads,
         )
         out[:, ~graph.live] = 0
         return out

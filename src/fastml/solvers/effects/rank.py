@@ -45,7 +45,12 @@ class NullSpace(NamedTuple):
 def _equations(graph: Graph, rows: Array, firsts: Sequence[int]) -> Array:
     """Each of these grouped rows has the same sum of other effects as the row before it."""
     now, before = (
-        np.column_stack([codes[at] + np.int32(first) for codes, first in zip(graph.grouped_codes, firsts, strict=False)])
+        np.column_stack(
+            [
+                codes[at] + np.int32(first)
+                for codes, first in zip(graph.grouped_codes, firsts, strict=False)
+            ]
+        )
         for at in (rows, rows - 1)
     )
     return np.where(np.tile(now == before, 2), np.int32(-1), np.hstack([now, before]))
@@ -75,9 +80,9 @@ def _eliminate(graph: Graph, generator: np.random.Generator) -> tuple[list[Flags
         found = null_space(equations, entries, starts, random, MAX_PRODUCTS)
         if found is None:
             raise InputError(
-                f"The absorbed factors are so thinly linked that counting their parameters exactly "
-                f"takes over {MAX_PRODUCTS:.0e} steps, which is the limit. Absorb fewer factors, or "
-                "keep the levels that have several rows."
+                "The absorbed factors are so thinly linked that counting their parameters exactly "
+                f"takes over {MAX_PRODUCTS:.0e} steps, which is the limit. Absorb fewer "
+                "factors, or keep the levels that have several rows."
             )
         free, values = (np.split(each, firsts[1:-1]) for each in (found[0] & used, found[1]))
         if sum(map(np.count_nonzero, free)) == len(free):  # each factor's constant, and no more
@@ -131,7 +136,7 @@ def _of_slopes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> t
         if probes == MAX_PROBES:
             raise InputError(
                 f"The varying slopes leave more than {MAX_PROBES - _SPARE_PROBES:,} of the effects "
-                "unidentified, which is the limit. Keep the levels that have enough rows for a slope."
+                "unidentified, which is the limit. Keep only levels with rows enough for a slope."
             )
         probes = min(4 * probes, MAX_PROBES)
     drift = new_table(graph.size, 1)
