@@ -117,9 +117,41 @@ class Frame:
     def time_zone(self, name: str) -> str | None:
         return time_zone(self[name])
 
-    def take(self, rows: Array) -> Any:
-        """Some rows, as a frame of the same library."""
-        return self._frame[rows].to_native()
+    def with_labels(self, name: str, labels: Codes) -> Any:
+        """A frame of the same library with other values in one column, none of them missing."""
+        values = labels.keys[labels.codes]
+        if self._frame.implementation.is_pandas():
+            return self._pandas_with(name, labels, values)
+        category = self.kind(name) == "category"
+        values = values.tolist() if values.dtype == object else values
+        column = nw.new_series(name, values, backend=self._frame.implementation)
+        if category and self._frame.implementation.is_pyarrow():
+            import pyarrow as pa
+
+            native = pa.DictionaryArray.from_arrays(
+                labels.codes, labels.keys, ordered=labels.ordered
+            )
+            column = as_series(native).alias(name)
+        elif category:
+            column = column.cast(
+                nw.Enum(labels.keys.tolist()) if labels.ordered else nw.Categorical
+            )
+        return self._frame.with_columns(column).to_native()
+
+    def _pandas_with(self, name: str, labels: Codes, values: Any) -> Any:
+        import pandas as pd
+
+        if self.kind(name) == "category":
+            values = pd.Categorical.from_codes(labels.codes, labels.keys, labels.ordered)
+        result = self.native.copy(deep=False)
+        if name in self._stored:
+            result[self._stored[name]] = values
+        else:
+            index = result.index.to_frame(index=False)
+            index.isetitem(self._levels[name], values)
+            result = result.set_index([index[level] for level in index])
+            result.index.names = self.native.index.names
+        return result
 
 
 def _from_records(data: Any) -> Any:

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-import cloudpickle
 import dask
 import numpy as np
 from dask.base import get_scheduler
@@ -16,6 +15,7 @@ from .block import Block
 from .chunks import Stream
 from .layout import Design, Request
 from .matrices import from_arrays
+from .parcels import Parcel
 from .progress import progress_bar
 from .threads import merge_all
 from .values import check_indexes, library_of, take_rows
@@ -25,27 +25,12 @@ _FAN_IN = 8  # summaries that one task merges: scheduling it costs more than the
 _MAPPINGS = ("roles", "further", "labels")  # the fields of a request that hold rows by name
 
 
-class _Opaque:
-    """Keeps Dask from searching a summary's tuples and dictionaries for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Dask would send arrays as slices of a message, unaligned and read-only.
-        return _unpickle, (cloudpickle.dumps(self.value, protocol=4),)
+def _visit(visit: Parcel, part: Any) -> Parcel:
+    return Parcel(visit.value(part))
 
 
-def _unpickle(payload: bytes) -> _Opaque:
-    return _Opaque(cloudpickle.loads(payload))
-
-
-def _visit(visit: _Opaque, part: Any) -> _Opaque:
-    return _Opaque(visit.value(part))
-
-
-def _merge(merge: _Opaque, *summaries: _Opaque) -> _Opaque:
-    return _Opaque(merge_all((each.value for each in summaries), merge.value))
+def _merge(merge: Parcel, *summaries: Parcel) -> Parcel:
+    return Parcel(merge_all((each.value for each in summaries), merge.value))
 
 
 def _compute(root: Any, leaves: Sequence[Any], advance: Callable[[int], object]) -> Any:
@@ -77,7 +62,7 @@ class Partitions(NamedTuple):
 
     def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
         delayed = partial(dask.delayed, pure=False)
-        visitor, merger = delayed(_Opaque(visit)), delayed(_Opaque(merge))
+        visitor, merger = delayed(Parcel(visit)), delayed(Parcel(merge))
         level = leaves = [delayed(_visit)(visitor, part) for part in self.parts]
         while level is leaves or len(level) > 1:  # the root outlives the leaves, even a lone one
             starts = range(0, len(level), _FAN_IN)
@@ -113,7 +98,7 @@ def _with_rows(request: Request, part: dict[Any, Any]) -> Request:
 
 
 def _design_of(request: Request, part: dict[Any, Any]) -> Design:
-    part = {key: a.value if isinstance(a, _Opaque) else a for key, a in part.items()}
+    part = {key: a.value if isinstance(a, Parcel) else a for key, a in part.items()}
     return from_arrays(part["y"], part.get("X"), _with_rows(request, part))
 
 
@@ -128,7 +113,7 @@ def _split(given: Any, rows: tuple[int, ...]) -> Sequence[Any]:
     if library_of(given) == "dask":
         return given.rechunk((rows, *[-1] * (given.ndim - 1))).to_delayed().ravel()
     edges = pairwise(accumulate(rows, initial=0))
-    return [_Opaque(take_rows(given, slice(*edge))) for edge in edges]
+    return [Parcel(take_rows(given, slice(*edge))) for edge in edges]
 
 
 def from_dask_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _CHUNK_VALUES = 2**23  # 64 MB of doubles: big enough to hide the Python work on a chunk
 _FEWEST_ROWS = 4096  # in a chunk of very many columns, for the same reason
+_LAZY_POLARS = (1, 37)  # before it, a damaged file ended the batches early, with no error
 
 
 def _chunk_rows(columns: Sequence[str]) -> int:
@@ -77,6 +78,12 @@ def _open_files(data: Any, progress: bool | None) -> Reader:
 
 def _open_lazy(frame: Any, progress: bool | None) -> Reader:
     import polars as pl
+
+    if tuple(map(int, pl.__version__.split(".")[:2])) < _LAZY_POLARS:
+        raise InputError(
+            "Lazy frames need polars 1.37 or later, as earlier versions hide errors in reading, "
+            f"and this is {pl.__version__}. Upgrade it, or pass frame.collect()."
+        )
 
     def read(columns: Sequence[str]) -> Iterator[Any]:
         try:

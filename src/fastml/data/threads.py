@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 import threadpoolctl
@@ -11,6 +12,7 @@ import threadpoolctl
 from .._kernels.tiles import strings
 
 T = TypeVar("T")
+_local = threading.local()
 
 
 def _available_threads() -> int:
@@ -29,7 +31,7 @@ class _Limit(threadpoolctl.LibController):
     threads: int | None = None
 
     def get_num_threads(self) -> int:
-        return default_threads()
+        return _Limit.threads or _available_threads()
 
     def set_num_threads(self, num_threads: int) -> None:
         # A limit ends by setting the former count, which must not outlast a change of CPUs.
@@ -44,7 +46,17 @@ threadpoolctl.register(_Limit)
 
 def default_threads() -> int:
     """The threads that a fit uses unless it is told: threadpoolctl's limit, or all available."""
-    return _Limit.threads or _available_threads()
+    return 1 if getattr(_local, "alone", False) else _Limit.threads or _available_threads()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Within it, fits on this thread start no others unless they are told to."""
+    before, _local.alone = getattr(_local, "alone", False), True
+    try:
+        yield
+    finally:
+        _local.alone = before
 
 
 def _new_pool() -> None:
@@ -99,18 +111,17 @@ def map_merge(
     helpers = min(threads or default_threads(), count) - 1
     if helpers <= 0:
         return merge_all(map(task, range(count)), merge)
-    tree, todo = Tree(merge), list(reversed(range(count)))
+    tree, todo, stop = Tree(merge), iter(range(count)), threading.Event()
 
     def work() -> None:
         try:
-            while True:
-                try:
-                    number = todo.pop()
-                except IndexError:
+            for number in todo:  # shared by the threads; each step of it is atomic
+                if stop.is_set():
                     return
                 tree.add(number, task(number))
-        finally:
-            todo.clear()
+        except BaseException:
+            stop.set()
+            raise
 
     futures = [_pool.submit(work) for _ in range(helpers)]
     try:
