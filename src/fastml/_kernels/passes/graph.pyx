@@ -114,7 +114,7 @@ def parents(codes, Py_ssize_t levels, coarse, live):
 
 
 def grouped_order(codes, starts, live):
-    """The live rows by level, given where each level starts. None if that is every row, in order."""
+    """The live rows by level, given where levels start. None if that is every row, in order."""
     cdef const int32_t* code = ints(codes)
     cdef const uint8_t* alive = flags(live)
     cdef Py_ssize_t n = len(codes), total = starts[len(starts) - 1], i = 1

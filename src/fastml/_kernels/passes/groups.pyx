@@ -49,7 +49,8 @@ cdef class Groups:
 
     def substitute(self, sums, x, effects, Py_ssize_t first, Py_ssize_t last):
         """Fill in their main effects, given the other factors' effects x."""
-        self.run(&self.all, fm_tables(doubles(x), doubles(sums), doubles(effects), NULL, x.shape[1]),
+        cdef int ld = x.shape[1]
+        self.run(&self.all, fm_tables(doubles(x), doubles(sums), doubles(effects), NULL, ld),
                  first, last)
 
     def diagonal(self):

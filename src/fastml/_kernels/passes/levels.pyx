@@ -1,9 +1,11 @@
 """Between rows and tables of effects: the sums D'WZ, and the residuals Z - D table."""
+import numpy as np
+
 from libc.stdint cimport uint8_t
 
 from ..tiles.cursor cimport ONES, Cursor, Tile
 from ..tiles.dummies cimport FM_LANES, Dummies, Effects
-from ..tiles.isa cimport LD, TILE
+from ..tiles.isa cimport LD, TILE, simd
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
 from ..tiles.rows cimport RESPONSE, Rows
 
@@ -81,7 +83,7 @@ def array_residuals(Effects effects, columns, out, Py_ssize_t low, Py_ssize_t hi
 
 def lane_dots(a, b):
     """The inner product of two tables, lane by lane. NumPy is slow along so short an axis."""
-    cdef Py_ssize_t rows = len(a), row
+    cdef Py_ssize_t rows = len(a), row, at
     cdef int ld = a.shape[1], j, c
     result = zeros((ld,))
     cdef double* total = doubles(result)
@@ -92,9 +94,46 @@ def lane_dots(a, b):
         for j in range(ld // FM_LANES):
             clear(part, FM_LANES)
             for row in range(rows):
+                at = row * ld + j * FM_LANES
                 for c in range(FM_LANES):
-                    part[c] += left[row * ld + j * FM_LANES + c] * right[row * ld + j * FM_LANES + c]
+                    part[c] += left[at + c] * right[at + c]
             copy(total + j * FM_LANES, part, FM_LANES)
+    return result
+
+
+def lane_products(a, b):
+    """a'b for two tables. BLAS would wake its own threads for this, which then compete."""
+    cdef int ld = a.shape[1], rows = len(a), first = 0, count, j
+    result, part = zeros((ld, ld)), zeros((ld, ld))
+    cdef double* total = doubles(result)
+    cdef double* out = doubles(part)
+    cdef const double* left = doubles(a)
+    cdef const double* right = doubles(b)
+    with nogil:
+        while first < rows:
+            count = min(TILE, rows - first)
+            simd.matmul(out, left, 1, ld, right, ld, ld, count, ld)
+            for j in range(ld * ld):
+                total[j] += out[j]
+            first, left, right = first + count, left + count * ld, right + count * ld
+    return result
+
+
+def combine_lanes(table, coefficients):
+    """The vector table @ coefficients, which may leave out the last lanes."""
+    cdef Py_ssize_t rows = len(table), row
+    cdef int ld = table.shape[1], count = len(coefficients), j
+    result = np.empty(rows)
+    cdef double* out = doubles(result)
+    cdef const double* given = doubles(table)
+    cdef const double* coefficient = doubles(coefficients)
+    cdef double total
+    with nogil:
+        for row in range(rows):
+            total = 0
+            for j in range(count):
+                total += given[row * ld + j] * coefficient[j]
+            out[row] = total
     return result
 
 
