@@ -53,6 +53,16 @@ def product(left: Smooth, right: Smooth) -> Smooth:
     return Smooth(left.value * right.value, first, second)
 
 
+def compose(inner: Smooth, value: Any, slope: Any, bend: Any) -> Smooth:
+    """The chain rule, for a function of ``inner`` with this value and these two derivatives."""
+    first = second = None
+    if inner.first is not None:
+        first = slope * inner.first
+    if inner.second is not None:
+        second = slope * inner.second + bend * inner.first[:, None] * inner.first
+    return Smooth(value, first, second)
+
+
 def total(left: Smooth, right: Smooth) -> Smooth:
     first = None if left.first is None else left.first + right.first
     second = None if left.second is None else left.second + right.second
@@ -83,3 +93,12 @@ def probability(
 ) -> Smooth:
     """F(index) for the law's distribution function F, or 1 - F on the "upper" side."""
     return of_one_index(index, which, order, *tail(law, side, index[which]))
+
+
+def quantile(law: str, chance: Floats) -> Floats:
+    """Of the logistic or the normal law."""
+    if law == "logistic":
+        return np.log(chance) - np.log1p(-chance)
+    from scipy.special import ndtri
+
+    return ndtri(chance)
