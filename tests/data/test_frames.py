@@ -121,7 +121,7 @@ def test_a_dictionary_keeps_its_order():
 
 
 @pytest.mark.parametrize(
-    "pair", [("a", "a "), ("\xa0a", "a"), ("é", "e\u0301"), (1, "1"), (b"a", "a")]
+    "pair", [("a", "a "), ("a", "a\0"), ("\xa0a", "a"), ("é", "e\u0301"), (1, "1"), (b"a", "a")]
 )
 def test_ids_that_look_alike(pair):
     with pytest.raises(fm.InputError, match=r"'firm' has the ids.*differ only"):

@@ -13,6 +13,8 @@ from .._kernels.tiles.strings import all_tidy
 from .._types import Array
 from ..errors import InputError
 
+_PADDING = " \0\u200b\ufeff"  # as unseen as a space: a NUL, a zero-width space, a byte-order mark
+
 
 class Codes(NamedTuple):
     """``keys[codes]`` are the labels, and -1 marks a missing one. A key may have no rows."""
@@ -99,7 +101,7 @@ def recode(codes: Array, dictionary: Codes) -> Codes:
 
 def _spelling(key: Any) -> str:
     text = key.decode("utf-8", "replace") if isinstance(key, bytes) else str(_plain(key))
-    return unicodedata.normalize("NFKC", text).strip()
+    return unicodedata.normalize("NFKC", text).strip().strip(_PADDING)
 
 
 def require_distinct(labels: Codes, name: str) -> None:

@@ -135,6 +135,8 @@ def _require_numbers(series: Any, name: str) -> None:
     if kind != "number":
         advice = {
             "time": "Convert it to a number, such as the days since a start.",
+            "text": "It is stored as text, as happens when one cell, such as 'NA', is no number. "
+            "Convert it; for a yes-or-no outcome, to 1 and 0.",
             "other": f"Its type is {getattr(series.to_native(), 'dtype', series.dtype)}.",
         }.get(kind, "Code it as numbers; for a yes-or-no outcome, 1 and 0.")
         raise InputError(f"{name!r} must hold real numbers. {advice}")

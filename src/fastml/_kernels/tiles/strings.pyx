@@ -238,12 +238,12 @@ def encode_strings(stream, Py_ssize_t length):
 
 
 def all_tidy(list keys):
-    """Whether every key is ASCII text with no space at either end."""
+    """Whether every key is ASCII text with no space or control character at either end."""
     cdef str text
     for key in keys:
         if type(key) is not str:
             return False
         text = key
-        if text and (text[0].isspace() or text[len(text) - 1].isspace() or not text.isascii()):
+        if text and (text[0] <= " " or text[len(text) - 1] <= " " or not text.isascii()):
             return False
     return True
