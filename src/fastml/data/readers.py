@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..errors import InputError
 from .chunks import Chunks
-from .frames import as_frame
 from .progress import progress_bar
 from .threads import Tree
 from .values import is_frame
@@ -99,6 +98,8 @@ def _open_lazy(frame: Any, progress: bool | None) -> Reader:
 
 
 def _frames_of(function: Callable[[], Iterable[Any]]) -> Iterator[Any]:
+    from .frames import as_frame
+
     chunks = function()
     if is_frame(chunks) or not isinstance(chunks, Iterable):
         raise InputError(
