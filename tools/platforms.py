@@ -20,7 +20,16 @@ ROOT = Path(__file__).resolve().parents[1]
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 ZIG = Path(ziglang.__file__).with_name("zig")
 PYTHON_VERSION = sysconfig.get_python_version()
+WINDOWS = "x86_64-windows-gnu"
 GLIBC = "2.17"  # the oldest that NumPy 2.0's wheels run on
+NOT_UNDER_WINE = [
+    # These compile a package, and there is no compiler.
+    "--ignore=tests/test_capi.py",
+    # Dask's scheduler waits to see Windows' coarse clock stand still, which Wine's never does.
+    "--ignore=tests/data/test_partitions.py",
+    # Arrow cannot load the time zones of Windows.
+    "--deselect=tests/data/test_frames.py::test_times_are_told_apart_at_their_own_resolution",
+]
 FIT = """
 import fastml as fm
 fit = fm.normal([1, 2, 6])
@@ -125,6 +134,8 @@ def windows_python(work: Path) -> Path:
         run(*create, "--platform", "win-64", "--channel", "conda-forge", f"python={PYTHON_VERSION}")
         # pip is put where Linux would look, and Wine cannot tell that folder from Lib.
         shutil.rmtree(home / "lib", ignore_errors=True)
+    if not (library := home / "bcryptprimitives.dll").exists():
+        run(ZIG, "cc", "-target", WINDOWS, "-O3", "-shared", "tools/wine_random.c", "-o", library)
     if not (work / "wine").exists():
         wine(work, "winecfg", "-v", "win10")
     install_for_windows(home, "--requirements", "pyproject.toml", "--group", "test")
@@ -161,14 +172,13 @@ def windows(work: Path, options: list[str]) -> None:
     numpy_headers = home / "Lib/site-packages/numpy/_core/include"
     wheel = build_wheel(
         work,
-        f"--cross-file={cross_file(work, 'x86_64-windows-gnu', 'windows', numpy_headers)}",
+        f"--cross-file={cross_file(work, WINDOWS, 'windows', numpy_headers)}",
         f"-Dpython.build_config={build_details(work, home)}",
         _PYTHON_HOST_PLATFORM="win-amd64",
     )
     shutil.copy(wheel, distributions())
     install_for_windows(home, "--reinstall", "--no-deps", wheel)
-    # The tests of the C interface compile a package, and there is no compiler under Wine.
-    wine(work, home / "python.exe", "-m", "pytest", "--ignore=tests/test_capi.py", *options)
+    wine(work, home / "python.exe", "-m", "pytest", *NOT_UNDER_WINE, *options)
 
 
 if __name__ == "__main__":
