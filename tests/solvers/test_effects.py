@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from samples import close
 
 from fastml._kernels.linalg.modular import PRIME
-from fastml.solvers.effects.factors import AbsorbedFactor, Sample, drop_singletons
+from fastml.solvers.effects.factors import AbsorbedFactor, drop_singletons, sample_of
 from fastml.solvers.effects.graph import Graph
 from fastml.solvers.effects.leverage import leverages
 from fastml.solvers.effects.projection import Projection
@@ -16,6 +16,10 @@ from fastml.solvers.effects.rank import find_null_space
 
 def factor(codes, *slopes):
     return AbsorbedFactor(codes.astype(np.int32), int(codes.max()) + 1, slopes)
+
+
+def graph_of(factors, live):
+    return Graph(factors, sample_of(factors, live))
 
 
 def dense(factors):
@@ -45,7 +49,7 @@ def test_rank_residuals_and_leverages(seed, sloped, weighted):
     rows = int(rng.integers(20, 250))
     factors, live = random_factors(rng, rows, sloped), rng.random(rows) < rng.choice([0.8, 1])
     weights = live * (rng.exponential(size=rows) + 0.1 if weighted else 1.0)
-    graph, root = Graph(factors, live), np.sqrt(weights)
+    graph, root = graph_of(factors, live), np.sqrt(weights)
     left, values, _ = np.linalg.svd(dense(factors) * root[:, None], full_matrices=False)
     basis = left[:, values > 1e-9]
     assert find_null_space(graph).rank == basis.shape[1]
@@ -67,7 +71,7 @@ def test_the_null_vector_tells_which_rows_are_identified(seed):
     factors = [
         f._replace(codes=np.where(live, f.codes, rng.choice(f.codes[:100], 150))) for f in factors
     ]
-    exact, D = find_null_space(Graph(factors, live)).exact, dense(factors)
+    exact, D = find_null_space(graph_of(factors, live)).exact, dense(factors)
     identified = np.abs(D - D @ np.linalg.pinv(D[live], 1e-10) @ D[live]).max(1) < 1e-8
     sums = sum(values[f.codes] for values, f in zip(exact, factors, strict=True))
     assert ((sums % PRIME == 0) == identified).all()
@@ -77,18 +81,18 @@ def test_the_null_vector_tells_which_rows_are_identified(seed):
 def test_rank_with_thousands_of_redundancies(rng):
     a, b, t = rng.permutation(np.indices((40, 30, 20)).reshape(3, -1), axis=1)
     gravity = [factor(a * 20 + t), factor(b * 20 + t), factor(a * 30 + b)]
-    assert find_null_space(Graph(gravity, a >= 0)).rank == 800 + 600 + 1200 - 90 + 1
+    assert find_null_space(graph_of(gravity, a >= 0)).rank == 800 + 600 + 1200 - 90 + 1
     # Age, period and cohort in each of 1,500 regions: 4 + 5 + 8 levels, less 3.
     region, born, year = np.indices((1500, 4, 5)).reshape(3, -1)
     cohorts = [factor(region * 9 + each) for each in (born, year, year - born + 3)]
-    assert find_null_space(Graph(cohorts, region >= 0)).rank == 1500 * 14
+    assert find_null_space(graph_of(cohorts, region >= 0)).rank == 1500 * 14
 
 
 @pytest.mark.once
 def test_singletons_are_dropped_along_a_chain():
     row = np.arange(1000)
     chain = [factor(np.r_[row // 2, 500, 500, 500]), factor(np.r_[(row + 1) // 2, 500, 500, 500])]
-    sample = drop_singletons(chain, Sample(np.ones(1003, bool)), None)
+    sample = drop_singletons(chain, sample_of(chain, np.ones(1003, bool)), None)
     assert (sample.singletons, np.flatnonzero(sample.live).tolist()) == (1000, [1000, 1001, 1002])
-    held = drop_singletons(chain, Sample(np.ones(1003, bool)), np.arange(1003) == 10)
+    held = drop_singletons(chain, sample_of(chain, np.ones(1003, bool)), np.arange(1003) == 10)
     assert held.singletons == 10

@@ -161,7 +161,7 @@ def null_space(equations, entries, starts, random, double most_work):
     second; -1 stands for none. ``entries`` are their flat positions by unknown, from ``starts``.
     """
     values, lengths = random.copy(), np.full(len(random), FREE, np.int32)
-    remaining = (equations >= 0).sum(1, dtype=np.int32)
+    remaining = zeros((len(equations),), cnp.NPY_INT32)
     cdef Py_ssize_t count = len(equations), untouched = 0, e, i
     # Equations that have come down to one unknown, and to two. Each enters a list once.
     lists = np.empty((2, count), np.int32)
@@ -173,6 +173,8 @@ def null_space(equations, entries, starts, random, double most_work):
     cdef const int64_t* start = longs(starts)
     cdef Elimination state = Elimination(equations, values, lengths)
     cdef int32_t unknown
+    for i in range(len(entries)):
+        left[<int32_t>entry[i] // state.width] += 1
     while state.work <= most_work:
         if ready_first < ready_last:
             e = ready[ready_first]

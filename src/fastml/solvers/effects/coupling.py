@@ -21,9 +21,9 @@ from .graph import Graph, Term, over_ranges
 MAX_ITERATIONS = 20_000
 # Rounding in the sums leaves a residual of about this relative size, which no x can remove.
 _ROUNDING = 1e-13
-# A well-connected graph converges in about ten iterations. One that has not by the first count
-# gets the true diagonal of S. One that has not by the second is thin, so may factorise cheaply.
-_DIAGONAL_AFTER, _FACTOR_AFTER = 12, 24
+# A well-connected graph converges by the first of these iterations. One that has not by the second
+# gets the true diagonal of S. One that has not by the third is thin, so may factorise cheaply.
+_QUICK, _DIAGONAL_AFTER, _FACTOR_AFTER = 8, 12, 24
 _MOST_FLOPS_A_ROW = 2000  # for the factor: about the cost of 200 iterations
 _RIDGE = 1e-9  # times the masses: makes S definite, and is far above its rounding
 # A level linked to this many others, and to 20 times the median, is a hub, as a year is.
@@ -180,7 +180,7 @@ class Coupling:
             return self.preconditioner.kind == "factor"
         return False
 
-    def solve(self, b: Floats, squares: Floats, tolerance: float | Floats) -> Floats:
+    def solve(self, b: Floats, squares: Floats, tolerance: float) -> Floats:
         """Preconditioned conjugate gradients, lane by lane, until the error in the fitted values
         is ``tolerance`` times the root of the lane's ``squares`` and what x explains."""
         residual, x = b, np.zeros_like(b)
@@ -189,7 +189,8 @@ class Coupling:
         total = squares + size
         for iteration in range(1, MAX_ITERATIONS):
             # Slow progress means small eigenvalues, which hide more error behind a residual.
-            unsettled = size > np.maximum(tolerance / iteration, _ROUNDING) ** 2 * total
+            bound = max(tolerance / max(iteration / _QUICK, 1) ** 2, min(tolerance, _ROUNDING))
+            unsettled = size > bound**2 * total
             if not unsettled.any():
                 return x
             image = self.times(direction)

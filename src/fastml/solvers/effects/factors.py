@@ -1,16 +1,20 @@
 """Absorbed factors with their varying slopes, and the rows that their levels leave usable."""
 
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._kernels.passes.graph import count_rows, without_one_sided, without_singletons
 from ..._types import Array, Flags, Floats
+from ...data.threads import map_merge
 
 # A slope's variable is constant in a level (or follows from the earlier ones) if what is left of
 # it is this small beside its values. Rounding leaves about 1e-16, and Unix times 1e-9 a second.
 SLOPE_TOLERANCE = 1e-12
+# A task of fewer rows than this takes about as long as handing it to another thread.
+ROWS_PER_TASK = 50_000
 # Each round over the factors finds the levels that the last one made one-sided. The rare longer
 # chain is left to the rectifier, so that the time stays linear in the rows.
 _MOST_ROUNDS = 50
@@ -39,11 +43,39 @@ class SlopeBasis(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """The rows that take part, and how many were dropped for each cause."""
+    """The rows that take part, their number in each level of each factor, and how many rows were
+    dropped for each cause."""
 
     live: Flags
+    counts: list[Array]
     singletons: int = 0
     separated: int = 0
+
+
+def sample_of(factors: Sequence[AbsorbedFactor], live: Flags, threads: int | None = 1) -> Sample:
+    def count(f: int) -> list[Array]:
+        return [count_rows(factors[f].codes, factors[f].size, live)]
+
+    return Sample(live, map_merge(count, len(factors), add, threads_for(len(live), threads)))
+
+
+def threads_for(rows: int, threads: int | None) -> int | None:
+    return threads if rows >= ROWS_PER_TASK else 1
+
+
+def _with_rows(
+    factors: Sequence[AbsorbedFactor], sample: Sample, live: Flags
+) -> tuple[Sample, int]:
+    """The sample on fewer rows, and how many fewer."""
+    lost = int(np.count_nonzero(sample.live) - np.count_nonzero(live))
+    if not lost:
+        return sample, 0
+    return sample._replace(live=live, counts=sample_of(factors, live).counts), lost
+
+
+def drop_separated(factors: Sequence[AbsorbedFactor], sample: Sample, kept: Flags) -> Sample:
+    sample, lost = _with_rows(factors, sample, kept)
+    return sample._replace(separated=sample.separated + lost)
 
 
 def slope_basis(factor: AbsorbedFactor, live: Flags) -> SlopeBasis:
@@ -83,7 +115,7 @@ def drop_singletons(
 ) -> Sample:
     """Drop rows that are alone in a level, until none is left. A ``repeated`` row is not."""
     live = sample.live
-    if not any((count_rows(each.codes, each.size, live) == 1).any() for each in factors):
+    if not any((counts == 1).any() for counts in sample.counts):
         return sample
     codes, levels = np.empty((len(factors), len(live)), np.int32), 0
     for row, each in zip(codes, factors, strict=True):
@@ -92,8 +124,8 @@ def drop_singletons(
     kept = without_singletons(
         codes, levels, live, np.zeros_like(live) if repeated is None else repeated
     )
-    lost = int(np.count_nonzero(live) - np.count_nonzero(kept))
-    return sample._replace(live=kept, singletons=sample.singletons + lost)
+    sample, lost = _with_rows(factors, sample, kept)
+    return sample._replace(singletons=sample.singletons + lost)
 
 
 def drop_one_sided(factors: Sequence[AbsorbedFactor], sample: Sample, signs: Array) -> Sample:
@@ -104,5 +136,4 @@ def drop_one_sided(factors: Sequence[AbsorbedFactor], sample: Sample, signs: Arr
         live, unchanged = (live, unchanged + 1) if kept is None else (kept, 1)
         if unchanged == len(factors):
             break
-    lost = int(np.count_nonzero(sample.live) - np.count_nonzero(live))
-    return sample._replace(live=live, separated=sample.separated + lost)
+    return drop_separated(factors, sample, live)

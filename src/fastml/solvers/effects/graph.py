@@ -6,19 +6,17 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..._kernels.passes.graph import count_rows, grouped_order, links, parents, take
+from ..._kernels.passes.graph import grouped_order, links, parents, take
 from ..._kernels.tiles.dummies import MAX_SLOPES, Dummies
 from ..._types import Array, Flags, Floats
 from ...data.threads import map_merge
 from ...errors import InputError
-from .factors import AbsorbedFactor, slope_basis
+from .factors import ROWS_PER_TASK, AbsorbedFactor, Sample, slope_basis, threads_for
 
 T = TypeVar("T")
 Term = tuple[Array, Floats | None, int]  # codes, multipliers and the first column: see Dummies
 
 MAX_ROWS = 2**31 - 1  # rows are numbered in 32 bits
-# A task of fewer rows than this takes about as long as handing it to another thread.
-ROWS_PER_TASK = 50_000
 # Each task sums into a table of its own. With this many rows a level, merging those costs little.
 _ROWS_PER_LEVEL = 16
 _MOST_TASKS = 16
@@ -36,7 +34,7 @@ def task_edges(rows: int, levels: int) -> list[int]:
     """Ranges of rows that are summed into tables apart. The thread count has no part in them."""
     count = 1
     if rows >= max(2 * ROWS_PER_TASK, 2 * levels):
-        pairs = rows // (2 * max(ROWS_PER_TASK, _ROWS_PER_LEVEL * levels))
+        pairs = rows // (2 * max(2 * ROWS_PER_TASK, _ROWS_PER_LEVEL * levels))
         count = min(2 * max(pairs, 1), _MOST_TASKS)
     return [rows * i // count for i in range(count + 1)]
 
@@ -64,7 +62,7 @@ def intercept_dummies(factors: Sequence[AbsorbedFactor]) -> Dummies:
 
 
 class Graph:
-    """Absorbed factors on the ``live`` rows.
+    """Absorbed factors on a sample's ``live`` rows.
 
     The dummies D have a column for each level's intercept and for each of its slopes. A factor
     whose levels are unions of another's adds nothing, and has no columns. Of the ``active``
@@ -73,15 +71,15 @@ class Graph:
     """
 
     def __init__(
-        self, factors: Sequence[AbsorbedFactor], live: Flags, threads: int | None = None
+        self, factors: Sequence[AbsorbedFactor], sample: Sample, threads: int | None = None
     ) -> None:
+        live = sample.live
         if len(live) > MAX_ROWS:
             raise InputError(f"Effects can be absorbed on at most {MAX_ROWS:,} rows.")
         if any(len(each.slopes) > MAX_SLOPES for each in factors):
             raise InputError(f"An absorbed factor can have at most {MAX_SLOPES} varying slopes.")
-        self.factors, self.live = factors, live
-        self.threads = threads if len(live) >= ROWS_PER_TASK else 1
-        self.counts = self._for_each(lambda each: count_rows(each.codes, each.size, live), factors)
+        self.factors, self.live, self.counts = factors, live, sample.counts
+        self.threads = threads_for(len(live), threads)
         self.levels = [int(np.count_nonzero(count)) for count in self.counts]
         self.bases = [slope_basis(each, live) if each.slopes else None for each in factors]
         self.links: dict[int, Link] = {}
@@ -114,6 +112,8 @@ class Graph:
 
     def parents_in(self, f: int, codes: Array) -> Array | None:
         """The one code that each level of factor f has, or None if it is not nested in them."""
+        if codes is self.factors[f].codes:
+            return np.arange(self.factors[f].size, dtype=np.int32)
         return parents(self.factors[f].codes, self.factors[f].size, codes, self.live)
 
     def _without_nested(self) -> list[int]:
@@ -131,6 +131,13 @@ class Graph:
             else:
                 active.append(f)
         return active
+
+    def rearranged(self, table: Floats) -> Floats:
+        """A table over ``intercept_dummies`` as one over this graph's, which has no slopes."""
+        if self.active == list(range(len(self.factors))):
+            return table
+        parts = np.split(table, np.cumsum([each.size for each in self.factors])[:-1])
+        return np.concatenate([parts[f] for f in self.active])
 
     def grouped(self, values: Array) -> Array:
         """The live rows' values, by level of the main factor."""

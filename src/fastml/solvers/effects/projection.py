@@ -81,7 +81,7 @@ class Projection:
         return np.ascontiguousarray(effects).reshape(sums.shape)
 
     def solve(
-        self, sums: Floats, tolerance: float | Floats = TOLERANCE, squares: Floats | float = 0
+        self, sums: Floats, tolerance: float = TOLERANCE, squares: Floats | float = 0
     ) -> Floats:
         """The table of effects for columns Z whose sums D'WZ are given.
 

@@ -20,7 +20,7 @@ from .graph import Graph
 from .projection import Projection
 
 # Elimination starts with this many rows for each level, in runs, which nearly always settles it.
-_ROWS_PER_LEVEL, _RUN = 8, 32
+_ROWS_PER_LEVEL, _RUN = 12, 32
 MAX_PRODUCTS = 3e9  # in the elimination: some ten seconds
 MAX_PROBES = 1024  # for redundancies among varying slopes
 _FIRST_PROBES, _SPARE_PROBES = 8, 3
@@ -44,24 +44,23 @@ class NullSpace(NamedTuple):
 
 def _equations(graph: Graph, rows: Array, firsts: Sequence[int]) -> Array:
     """Each of these grouped rows has the same sum of other effects as the row before it."""
-    now, before = (
-        np.column_stack(
-            [
-                codes[at] + np.int32(first)
-                for codes, first in zip(graph.grouped_codes, firsts, strict=False)
-            ]
-        )
-        for at in (rows, rows - 1)
-    )
-    return np.where(np.tile(now == before, 2), np.int32(-1), np.hstack([now, before]))
+    count = len(graph.others)
+    equations = np.empty((len(rows), 2 * count), np.int32)
+    for j, codes in enumerate(graph.grouped_codes):
+        now, before = codes[rows], codes[rows - 1]
+        differ = now != before
+        equations[:, j] = (now + firsts[j] + 1) * differ - 1
+        equations[:, count + j] = (before + firsts[j] + 1) * differ - 1
+    return equations
 
 
 def _first_rows(graph: Graph, wanted: int, generator: np.random.Generator) -> Array:
     """Scattered runs of grouped rows, less those that start a group."""
     total = int(graph.starts[-1])
-    chosen = np.repeat(generator.random(total // _RUN + 1) * total < wanted, _RUN)[: total + 1]
-    chosen[graph.starts] = False
-    return np.flatnonzero(chosen)
+    runs = np.flatnonzero(generator.random(total // _RUN + 1) * total < wanted)
+    rows, first = (runs[:, None] * _RUN + np.arange(_RUN)).ravel(), np.zeros(total + _RUN, bool)
+    first[graph.starts], first[total:] = True, True
+    return rows[~first[rows]]
 
 
 def _eliminate(graph: Graph, generator: np.random.Generator) -> tuple[list[Flags], list[Array]]:
