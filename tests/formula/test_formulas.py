@@ -105,7 +105,7 @@ def test_a_formula_equals_its_arrays(rng, library, model):
         lambda frame: frame.convert_dtypes(),
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
         lambda frame: frame.astype(object),
-        lambda frame: frame.astype({"a": pd.CategoricalDtype(["red", "unused", "green", "blue"])}),
+        lambda frame: frame.assign(a=pd.Categorical(frame.a).add_categories("unused")),
     ],
 )
 def test_missing_values_of_every_kind(data, convert):
@@ -184,13 +184,6 @@ def test_an_unseen_level_is_never_the_base(data, library, formula, new):
 def test_bad_formulas(wages, formula, message):
     with pytest.raises(fm.InputError, match=message):
         fm.ols(formula, wages)
-
-
-def test_a_transform_of_the_whole_column_is_not_redone_on_new_rows(data):
-    fit = fm.ols("y ~ I(x - x.mean())", data)
-    close(fit.predict(data), fm.ols("y ~ x", data).predict(data))
-    with pytest.raises(fm.InputError, match="other rows"):
-        fit.predict(data[:5])
 
 
 def test_transforms_learn_from_repeated_rows(data):

@@ -1,31 +1,45 @@
 """Which levels a factor has, and which columns the terms of a formula expand to."""
 
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from formulaic.utils.sentinels import UNSET
 
-from .._types import Array
+from .._types import Array, Floats
 from ..data.ids import Codes, plain_keys
 from ..errors import InputError, listing
 
+MAX_FACTORS = 10  # in one term, which is coded by way of all their subsets
 
-def positions(labels: Codes, levels: Sequence[Any], name: str, strict: bool) -> Array:
-    """Each key's place among the levels, or -1. If ``strict``, no row may have an unknown one."""
+
+def positions(labels: Codes, levels: Sequence[Any]) -> Array:
+    """Each key's place among the levels, or -1."""
     place = {level: i for i, level in enumerate(levels)}
-    keys = plain_keys(labels.keys)
-    found = np.array([place.get(key, -1) for key in keys], np.int32)
-    if strict and (found < 0).any():
-        rows = np.append(found < 0, False)[labels.codes]
-        if rows.any():
-            raise InputError(
-                f"{name!r} has the level {keys[labels.codes[rows.argmax()]]!r} in row "
-                f"{rows.argmax()}, and the fit knows only {listing(levels)}."
-            )
-    return found
+    return np.array([place.get(key, -1) for key in plain_keys(labels.keys)], np.int32)
+
+
+def as_level(given: Any, levels: Sequence[Any]) -> Any:
+    """A level as the user has named it: itself, a Timestamp for a date, or a date's text."""
+    key = np.empty(1, object)
+    key[0] = given
+    [plain] = plain_keys(key)
+    if isinstance(plain, str) and plain not in levels:
+        dates = (level for level in levels if hasattr(level, "isoformat"))
+        return next((date for date in dates if plain in (str(date), date.isoformat())), plain)
+    return plain
+
+
+def position_of(given: Any, levels: Sequence[Any], text: str) -> int:
+    level = as_level(given, levels)
+    if level not in levels:
+        raise InputError(
+            f"{text!r} has no level {given!r} in the fitted rows. Its levels are {listing(levels)}."
+        )
+    return levels.index(level)
 
 
 def refuse_lookalikes(name: str, levels: Sequence[Any]) -> None:
@@ -44,65 +58,159 @@ def refuse_lookalikes(name: str, levels: Sequence[Any]) -> None:
 
 
 class Factor(NamedTuple):
-    """A categorical variable of a fitted formula."""
+    """A categorical variable of a fitted formula.
+
+    Its reduced coding, for where other terms span the constant, has the columns ``suffixes``: the
+    dummies of all levels but those at ``base``, or else the columns of ``contrasts``. Otherwise it
+    has a dummy for every level, in the order ``full``. That is None if it is always reduced.
+    """
 
     levels: tuple[Any, ...]
-    contrasts: Any = None
+    base: tuple[int, ...]
+    suffixes: tuple[str, ...]
+    full: tuple[int, ...] | None
+    contrasts: Floats | None = None
 
-    def _contrasts(self) -> Contrasts:
-        given = self.contrasts() if isinstance(self.contrasts, type) else self.contrasts
-        return given if isinstance(given, Contrasts) else CustomContrasts(given)
+    def dummies(self, reduced: bool) -> Sequence[int]:
+        """The levels, by position, that have a column."""
+        if reduced or self.full is None:
+            return [i for i in range(len(self.levels)) if i not in self.base]
+        return self.full
 
-    def names(self, name: str, reduced: bool) -> list[str]:
-        if self.contrasts is None or not reduced:
-            return [f"{name}[{'T.' * reduced}{level}]" for level in self.levels[reduced:]]
-        contrasts, levels = self._contrasts(), list(self.levels)
-        try:
-            fields = contrasts.get_coding_column_names(levels)
-        except ValueError as error:
-            raise InputError(f"Cannot code {name!r}: {error}") from None
-        return [contrasts.get_factor_format(levels).format(name=name, field=f) for f in fields]
+    def width(self, reduced: bool) -> int:
+        return len(self.suffixes if reduced else self.levels)
+
+    def names(self, label: str, reduced: bool) -> list[str]:
+        suffixes = self.suffixes if reduced else [self.levels[i] for i in self.dummies(False)]
+        return [f"{label}[{suffix}]" for suffix in suffixes]
 
     def coding(self, place: Array, reduced: bool) -> Array:
-        """For each key: the column that is one, or, with contrasts, its row of values."""
-        if self.contrasts is None or not reduced:
-            return np.maximum(np.append(place, [len(self.levels) - 1]) - reduced, -1).astype(
-                np.int32
-            )
-        matrix = np.asarray(self._contrasts().get_coding_matrix(list(self.levels)), float)
-        return np.ascontiguousarray(matrix[np.append(place, [0])])
+        """For keys at these places among the levels: the column that is one, or a row of values."""
+        if reduced and self.contrasts is not None:
+            return np.ascontiguousarray(self.contrasts[np.append(place, 0)], float)
+        dummies = list(self.dummies(reduced))
+        slots = np.full(len(self.levels) + 1, -1, np.int32)
+        slots[dummies] = range(len(dummies))
+        # The kernels take the width from the largest slot, so a spare key has the last column.
+        return slots[np.append(place, dummies[-1])]
 
 
-# Per factor of a term: its expression, and whether it leaves out its base level.
+def _dummies(levels: tuple[Any, ...], base: Sequence[int], prefix: str, full: Any) -> Factor:
+    suffixes = tuple(f"{prefix}{level}" for i, level in enumerate(levels) if i not in base)
+    return Factor(levels, tuple(base), suffixes, None if full is None else tuple(full))
+
+
+def indicators(levels: tuple[Any, ...], ref: Any, times_column: bool, text: str) -> Factor:
+    """The coding of i(): none but the reference levels are left out, whatever else is in the model.
+
+    With no reference, i(f) is coded as any factor is, and i(f, x) has every level.
+    """
+    if ref is None and not times_column:
+        return _dummies(levels, [0], "", range(len(levels)))
+    refs = [] if ref is None else ref if isinstance(ref, list | tuple | np.ndarray) else [ref]
+    return _dummies(levels, [position_of(each, levels, text) for each in refs], "", None)
+
+
+def contrasted(
+    levels: tuple[Any, ...], given: Any, declared: Sequence[Any], interacted: bool, text: str
+) -> Factor:
+    """The coding of a factor with formulaic's contrasts. None means treatment contrasts."""
+    contrasts = given() if isinstance(given, type) else given
+    every = range(len(levels))
+    if contrasts is None:
+        return _dummies(levels, [0], "T.", every)
+    if isinstance(contrasts, TreatmentContrasts):
+        if contrasts.base is UNSET:
+            base = min(set(every) - set(contrasts.get_coding_column_names(list(every))))
+        else:
+            base = position_of(contrasts.base, levels, text)
+        # If every level has a column and they turn out collinear, the last one is dropped.
+        full = sorted(every, key=lambda i: i == base) if interacted else every
+        return _dummies(levels, [base], "T.", full)
+    if isinstance(contrasts, str) or np.isscalar(contrasts):
+        raise InputError(
+            f"In {text!r}, the second argument must be contrasts. To choose the base level, write "
+            f"contr.treatment({contrasts!r})."
+        )
+    try:
+        contrasts = contrasts if isinstance(contrasts, Contrasts) else CustomContrasts(contrasts)
+        if isinstance(contrasts, CustomContrasts):
+            return _custom(levels, contrasts, declared)
+        if len(levels) == 1:
+            return _dummies(levels, [0], "", every)
+        fields = contrasts.get_coding_column_names(list(levels))
+        matrix = np.asarray(contrasts.get_coding_matrix(list(every)), float)
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"Cannot code {text!r}: {error}") from None
+    form = contrasts.get_factor_format(list(levels))
+    suffixes = tuple(form.format(name="", field=field)[1:-1] for field in fields)
+    return Factor(levels, (), suffixes, tuple(every), matrix)
+
+
+def _custom(levels: tuple[Any, ...], contrasts: CustomContrasts, declared: Sequence[Any]) -> Factor:
+    """The user's own matrix need not span the levels, so dummies never take its place."""
+    matrix = np.array(contrasts.contrasts, float)
+    if len(matrix) == len(declared):
+        matrix = matrix[[declared.index(level) for level in levels]]
+    if matrix.ndim != 2 or len(matrix) != len(levels):
+        raise ValueError(
+            f"the contrasts need a row for each level of the fitted rows, {listing(levels)}, or "
+            "for each of those given in levels=."
+        )
+    suffixes = tuple(map(str, contrasts.get_coding_column_names(list(levels))))
+    return Factor(levels, (), suffixes, None, matrix)
+
+
+# Per variable of a term: its key, and whether it has the reduced coding.
 Part = tuple[tuple[str, bool], ...]
 
 
-def _absorb(parts: list[dict[str, bool]]) -> bool:
-    """Join one part with another that has just one more, reduced, factor."""
-    for short, long in combinations(parts, 2):
-        extra = long.items() - short.items()
-        if short.items() <= long.items() and len(extra) == 1 and min(extra)[1]:
-            long[min(extra)[0]] = False
-            parts.remove(short)
-            return True
-    return False
+def _subsets(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    return (subset for size in range(len(names) + 1) for subset in combinations(names, size))
 
 
-def expand_terms(
-    terms: Sequence[Sequence[str]], categorical: Collection[str], constant: bool
-) -> Iterator[Part]:
-    """Code each term so that it adds just what the earlier ones do not span."""
+def span_of(parts: Iterable[Part], factors: Collection[str], constant: bool) -> set[frozenset[str]]:
+    """The products of reduced factors and numbers that lie in the span of these parts."""
     spanned: set[frozenset[str]] = {frozenset()} if constant else set()
-    for term in terms:
-        factors = [name for name in term if name in categorical]
-        numeric = [name for name in term if name not in categorical]
-        parts = []
-        for size in range(len(factors) + 1):
-            for subset in combinations(factors, size):
-                if frozenset([*numeric, *subset]) not in spanned:
-                    spanned.add(frozenset([*numeric, *subset]))
-                    parts.append(dict.fromkeys(subset, True))
-        while _absorb(parts):
-            pass
-        for part in parts:
-            yield tuple((n, part.get(n, False)) for n in term if n in part or n in numeric)
+    for part in parts:
+        full = [key for key, reduced in part if key in factors and not reduced]
+        spanned |= {frozenset(dict(part)) - set(subset) for subset in _subsets(full)}
+    return spanned
+
+
+def _joined(parts: list[dict[str, bool]]) -> list[dict[str, bool]]:
+    """A part and another with just one more, reduced, factor make one with that factor in full."""
+    joined: list[dict[str, bool]] = []
+    for part in parts:
+        while found := next(_shorter(part, joined), None):
+            position, extra = found
+            del joined[position]
+            part = part | {extra: False}
+        joined.append(part)
+    return joined
+
+
+def _shorter(long: dict[str, bool], parts: list[dict[str, bool]]) -> Iterator[tuple[int, str]]:
+    for position, short in enumerate(parts):
+        if len(short) + 1 == len(long) and short.items() <= long.items():
+            [extra] = long.keys() - short.keys()
+            if long[extra]:
+                yield position, extra
+
+
+def expand_term(
+    term: Sequence[str], factors: Collection[str], spanned: Collection[frozenset[str]]
+) -> list[Part]:
+    """The parts that add to the span just what this term brings."""
+    categorical = [key for key in term if key in factors]
+    numeric = [key for key in term if key not in factors]
+    if len(categorical) > MAX_FACTORS:
+        raise InputError(
+            f"A term crosses {len(categorical)} factors and the limit is {MAX_FACTORS}. Combine "
+            "them into one column, or absorb them."
+        )
+    new = [each for each in _subsets(categorical) if frozenset([*numeric, *each]) not in spanned]
+    return [
+        tuple((key, part.get(key, False)) for key in term if key in part or key in numeric)
+        for part in _joined([dict.fromkeys(subset, True) for subset in new])
+    ]

@@ -1,5 +1,6 @@
 """Formulas on data that comes as a sequence of frames."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -8,56 +9,79 @@ import numpy as np
 from ..data.block import Block
 from ..data.chunks import Stream, Visited, join, require_streamable
 from ..data.frames import Frame, require_column
-from ..data.layout import Design, Request
+from ..data.layout import Design, Layout, Request
 from ..data.readers import Reader, open_reader
-from ..errors import InputError, listing
-from .coding import positions
-from .expressions import Categorical
-from .formulas import Coded, gather, lay_out, merge_found, read_formula, require_rowwise, survey
-from .parsing import Structure
+from ..data.roles import columns_named
+from ..errors import InputError
+from .formulas import lay_out, require_rowwise
+from .parsing import SELECTED, Structure, read_formula
+from .recipe import Coded
+from .survey import merge_found, survey
+from .values import Value, if_any
+from .variables import Gathered, as_factor, fitted_rows, gather, level_in, missing_rows
 
 
 def _scan(structure: Structure, request: Request, chunk: Any) -> Visited:
     frame = Frame(chunk, partial=True)
-    found = survey(gather(structure, frame, request)[0]) if frame.length else None
+    found = survey(gather(structure, frame, request)) if frame.length else None
     return Visited(frame.length, 0, found)
 
 
-def _bind(recipe: Coded, request: Request, chunk: Any) -> Block | None:
-    frame = Frame(chunk, partial=True)
+def _check_unchanged(recipe: Coded, layout: Layout, gathered: Gathered) -> None:
+    structure, _, values, rows = gathered[:4]
+    for key in recipe.factors:
+        value = values[key]
+        if not isinstance(value, Value) or value.kind != "label":
+            missing = missing_rows(value, rows.length)
+            if missing is None or not missing.all():
+                text = structure.variables[key].text
+                raise InputError(f"The schema changed: {text!r} is numeric in only some chunks.")
+    for key, unseen in recipe.unseen_levels(values, layout.levels):
+        if (new := if_any(unseen.rows & fitted_rows(structure, values, rows)[1])) is not None:
+            level = level_in(as_factor(values[key]), int(new.argmax()))
+            raise InputError(
+                f"The data changed between passes: {structure.variables[key].text!r} gained "
+                f"{level!r}."
+            )
+
+
+def _bind(layout: Layout, request: Request, chunk: Any) -> Block | None:
+    frame, recipe = Frame(chunk, partial=True), layout.recipe
+    assert isinstance(recipe, Coded)
     if not frame.length:
         return None
-    evaluated, ids = gather(recipe.structure, frame, request)
-    for name, factor in recipe.factors.items():
-        value = evaluated.values[name]
-        if not isinstance(value, Categorical):
-            if not np.isnan(value.dense()).all():  # type: ignore[union-attr]
-                raise InputError(f"The schema changed: {name!r} is numeric in only some chunks.")
-        elif (positions(value.labels, factor.levels, name, False) < 0).any():
-            new = set(survey(evaluated)[name].levels or ()) - set(factor.levels)
-            if new:
-                raise InputError(
-                    f"The data changed between passes: {name!r} gained {listing(new)}."
-                )
-    return recipe.assemble(evaluated, ids, request)[0]
+    gathered = gather(recipe.structure, frame, request)
+    _check_unchanged(recipe, layout, gathered)
+    block = recipe.design(gathered, layout, request).source
+    assert isinstance(block, Block)
+    return block
+
+
+def _require_names(options: Iterable[tuple[str, Any]]) -> None:
+    for role, given in options:
+        if not isinstance(given, str) and (np.ndim(given) or role == "cluster"):
+            raise InputError(f"With streamed data, {role} must be the name of a column.")
 
 
 def from_frames(text: str, reader: Reader, request: Request) -> Design:
     frame = Frame(reader.sample, partial=True)
-    structure = read_formula(text, frame.columns, request)
+    structure = read_formula(text, frame, request)
     require_streamable(request._replace(absorb=structure.absorbed))
     require_rowwise(structure, "streamed data")
-    options = [*request.roles.items(), *(("cluster", ids) for ids in request.clusters)]
-    for role, given in options:
-        if isinstance(given, str):
-            require_column(given, frame.names)
-        elif np.ndim(given) or role == "cluster":
-            raise InputError(f"With streamed data, {role} must be the name of a column.")
-    named = [given for _, given in options if isinstance(given, str)]
+    for name in request.labels:
+        raise InputError(f"A fit with {name} needs data in memory, not a stream or Dask.")
+    _require_names([*request.roles.items(), *(("cluster", ids) for ids in request.clusters)])
+    named = columns_named(request, frame.names)
+    for name in named:
+        require_column(name, frame.names)
     sample, chunks = reader.select(list(dict.fromkeys(structure.columns + named)))
     frame = Frame(sample, partial=True)
     request = request._replace(progress=False)
-    found, rows = survey(gather(structure, frame, request)[0]), 0
+    gathered = gather(structure, frame, request)
+    found, rows = survey(gathered), 0
+    if SELECTED in found and found[SELECTED].levels is not None:
+        text = structure.variables[SELECTED].text
+        raise InputError(f"With streamed data, write the selection as I({text} == 'its level').")
     # A column with no value in the first chunk may yet turn out to be a factor.
     undecided = any(map(frame.is_blank, structure.columns))
     if undecided or any(each.levels is not None for each in found.values()):
@@ -65,9 +89,8 @@ def from_frames(text: str, reader: Reader, request: Request) -> Design:
         if not scanned or not scanned.rows:
             raise InputError("The data has no rows.")
         rows, _, found = scanned
-    layout = lay_out(structure, found, request)
-    assert isinstance(layout.recipe, Coded)
-    return Design(Stream(chunks, partial(_bind, layout.recipe, request), rows), layout)
+    layout = lay_out(gathered, found, request)
+    return Design(Stream(chunks, partial(_bind, layout, request), rows), layout)
 
 
 def from_stream(text: str, data: Any, request: Request) -> Design:

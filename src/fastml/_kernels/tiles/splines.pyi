@@ -1,0 +1,3 @@
+from ..._types import Floats
+
+def b_splines(x: Floats, knots: Floats, degree: int) -> Floats: ...
