@@ -32,7 +32,7 @@ LAYERS = [
 def test_imports_point_down(layer):
     text = "".join(path.read_text() for path in (SOURCE / layer).glob("*.p[yx]*"))
     imported = set(re.findall(r"from \.\.(\w+)", text))
-    assert imported <= {*LAYERS[LAYERS.index(layer) + 1 :], "errors", "_types"}
+    assert imported <= {*LAYERS[LAYERS.index(layer) + 1 :], "errors", "habits", "_types"}
 
 
 def test_array_fits_import_no_frame_library():

@@ -3,7 +3,8 @@
 from ._kernels.tiles.isa import active as instruction_set
 from .analysis.distributions import Test
 from .analysis.estimate import Estimate
-from .covariance.kinds import HAC, Cluster
+from .covariance.clusters import Cluster
+from .covariance.serial import HAC
 from .errors import (
     CollinearityWarning,
     ConvergenceError,
@@ -27,18 +28,22 @@ from .estimators.diagnostics import (
 )
 from .estimators.duration import duration, exponential
 from .estimators.evaluation import Derivatives, evaluate
-from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit, tobit
+from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit
 from .estimators.instrumental import iv
 from .estimators.linear import normal, ols
+from .estimators.newton import newton
 from .estimators.single_index import single_index
+from .estimators.tobit import tobit
 from .results.batch import Batch
 from .results.bootstrap import Bootstrap, WildBootstrap
 from .results.duration import DurationFit
 from .results.fit import Fit
-from .results.likelihood import CustomFit, LikelihoodFit, TobitFit
-from .results.linear import IVFit, LinearFit
+from .results.instrumental import IVFit
+from .results.likelihood import CustomFit, LikelihoodFit, NewtonFit
+from .results.linear import LinearFit
 from .results.simulation import Simulation
 from .results.tables import table
+from .results.tobit import TobitFit
 from .studies.bootstrap import bootstrap
 from .studies.many import fit_by, fit_many
 from .studies.simulation import simulate
@@ -66,6 +71,7 @@ __all__ = [
     "InputError",
     "LikelihoodFit",
     "LinearFit",
+    "NewtonFit",
     "SeparationError",
     "Simulation",
     "Test",
@@ -90,6 +96,7 @@ __all__ = [
     "lr_test",
     "mle",
     "negbin",
+    "newton",
     "normal",
     "ols",
     "poisson",

@@ -10,65 +10,65 @@ from typing import Any, Unpack
 import numpy as np
 
 from ._types import Floats
-from .covariance.clusters import Sums, merge_sums, squares_of, sums_of
-from .covariance.kinds import KINDS, Cluster
-from .covariance.sandwich import meats
+from .analysis.record import Spec
+from .covariance.clusters import Cluster, Sums, merge_sums, squares_of, sums_of
 from .data.block import Block
 from .data.layout import Design
 from .errors import InputError
-from .estimators.evaluation import checked_factor, plain_point
+from .estimators.evaluation import (
+    checked_first_pass,
+    point_of,
+    require_alike,
+    slopes_of_coefficients,
+)
 from .estimators.linear import OLS, Reduced, ols, solve_reduced
-from .estimators.pipeline import Job, Options, finish, job_of, plan
+from .estimators.options import Options
+from .estimators.pipeline import finish
+from .estimators.plan import Plan, lay_out, plan_of
+from .estimators.raw_rows import plain_triangle, sum_of_squares
 from .results.linear import LinearFit
-from .results.solution import Spec
-from .solvers import factor as factors
-from .solvers.space import Point
+from .solvers.coordinates import Point
+from .solvers.first_pass import FirstPass, merge_first_passes
 
 __all__ = ["Factor", "Meat", "factor", "meat"]
 
 
-def _plan(job: Job) -> tuple[Design, Spec]:
-    if isinstance(job.y, str):  # its levels and transforms would differ from block to block
+def _lay_out(plan: Plan[Any]) -> tuple[Design, Spec]:
+    if isinstance(plan.y, str):  # its levels and transforms would differ from block to block
         raise InputError(
             "Blocks take arrays. For a formula, pass the estimator a stream of frames."
         )
-    design, spec = plan(job)
+    design, spec = lay_out(plan)
     if not isinstance(design.source, Block) or design.absorbed or spec.endog:
         raise InputError("Blocks take rows in memory, without absorbed effects or instruments.")
     return design, spec
-
-
-def _require_alike(first: Spec, second: Spec) -> None:
-    if first.names != second.names or first.family.title != second.family.title:
-        raise InputError("Only summaries of one model, with the same columns, add up.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Factor:
     """The triangular factor of some rows. That of ``a + b`` is that of their rows together."""
 
-    _factor: factors.Factor
+    _first: FirstPass
     _spec: Spec
 
     def __add__(self, other: "Factor") -> "Factor":
-        _require_alike(self._spec, other._spec)
+        require_alike(self._spec, other._spec)
         layout = self._spec.layout
         layout = replace(layout, roles={**layout.roles, **other._spec.layout.roles})
-        merged = factors.merge_factors(self._factor, other._factor)
+        merged = merge_first_passes(self._first, other._first)
         return Factor(merged, self._spec._replace(layout=layout))
 
     @property
     def r(self) -> Floats:
         """The upper triangle R with R'R = [X y]'W[X y], the intercept being X's first column."""
-        (scale, shift), triangle = self._factor.basis[0], self._factor.triangle[0]
-        columns = (triangle + triangle[:, :1] * shift) / np.r_[1, scale[1:]] / np.sqrt(scale[0])
+        columns = plain_triangle(self._first)
         upper = np.linalg.qr(columns[:, not self._spec.layout.intercept :]).R
         return upper * np.where(np.diag(upper) < 0, -1, 1)[:, None]
 
     def fit(self) -> LinearFit:
         """The least-squares fit with its classical covariance. Without rows, it is not refined."""
         design = Design(Block([], {}, 0), self._spec.layout)
-        reduced = Reduced(design.source, self._factor)
+        reduced = Reduced(design.source, self._first)
         return finish(OLS, solve_reduced(design, self._spec, reduced, False), self._spec)
 
 
@@ -86,8 +86,8 @@ def factor(y: Any, X: Any, **options: Unpack[Options]) -> Factor:
     """
     if "vcov" in options:
         raise InputError("A factor gives the classical covariance; for the others, see meat.")
-    design, spec = _plan(job_of(ols, y, X, options))
-    return Factor(checked_factor(design, spec), spec)
+    design, spec = _lay_out(plan_of(ols, y, X, options))
+    return Factor(checked_first_pass(design, spec), spec)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +99,7 @@ class Meat:
     _spec: Spec
 
     def __add__(self, other: "Meat") -> "Meat":
-        _require_alike(self._spec, other._spec)
+        require_alike(self._spec, other._spec)
         a, b = self._sums, other._sums
         if type(a) is not type(b) or (self._point.theta != other._point.theta).any():
             raise InputError("Only meats at the same parameters, clustered or not, add up.")
@@ -109,10 +109,9 @@ class Meat:
     @property
     def matrix(self) -> Floats:
         """The sum of s s' over rows or clusters, with no small-sample factor."""
-        sums, own = self._sums, self._spec.slots
+        sums, slopes = self._sums, slopes_of_coefficients(self._point, self._spec)
         matrix = squares_of(sums, self._point)[0][0] if isinstance(sums, Sums) else sums
-        rate = np.exp(-self._point.theta[0, 0]) if self._spec.renamed == ("rate",) else 1
-        return matrix[own, own] / rate**2
+        return slopes.T @ matrix @ slopes
 
     @property
     def n_clusters(self) -> int | None:
@@ -146,10 +145,10 @@ def meat(
     if "vcov" in options:
         raise InputError("A meat is over rows, or over clusters if you give cluster=.")
     vcov = None if cluster is None else Cluster(cluster)
-    design, spec = _plan(job_of(estimator, y, X, {**options, "vcov": vcov}))
-    block, tally = design.source, checked_factor(design, spec).tally
-    point = plain_point(params, spec, options)
+    design, spec = _lay_out(plan_of(estimator, y, X, {**options, "vcov": vcov}))
+    checked_first_pass(design, spec)
+    block, point = design.source, point_of(params, spec, options)
     assert isinstance(block, Block)
     if vcov:
         return Meat(sums_of(block, point, block.clusters[0]), point, spec)
-    return Meat(meats(block, [point], KINDS["HC0"], tally, tally)[0].matrix[0], point, spec)
+    return Meat(sum_of_squares(block, point), point, spec)

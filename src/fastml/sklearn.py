@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from ._types import Array, Floats
-from .covariance.kinds import Cluster
+from .covariance.clusters import Cluster
 from .errors import InputError
 from .estimators.glm import logit, poisson
 from .estimators.linear import ols

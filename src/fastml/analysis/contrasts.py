@@ -9,30 +9,36 @@ from ..errors import InputError
 
 # An eigenvalue of a covariance below this, relative to the largest variance, is rounding.
 _SINGULAR = 1e-13
+# A gradient has a part in a projector's range if its square has more than this share there.
+IN_RANGE = 1e-12
+# Restrictions of unit size are dependent if a pivot of their QR factor is under this.
+_REDUNDANT = 1e-14
 
 
-class Covariance(NamedTuple):
-    """Of the working parameters, the first ``common`` of which share their units.
+class WorkingCovariance(NamedTuple):
+    """That of one fit's working parameters, the first ``common`` of which share their units.
 
-    Whatever depends on the range of ``pinned`` has no defined variance. ``rank`` is the most
+    Whatever depends on the range of ``undefined`` has no defined variance. ``rank`` is the most
     restrictions that can be tested at once.
     """
 
     matrix: Floats
     common: int
-    pinned: Floats | None = None
+    undefined: Floats | None = None
     rank: float = np.inf
 
-    def undefined(self, gradients: Floats) -> Floats:
-        """NaN for each gradient that involves a row of leverage one, else 0."""
-        if self.pinned is None:
+    def nan_if_undefined(self, gradients: Floats) -> Floats:
+        """NaN for each gradient that has no defined variance, else 0."""
+        if self.undefined is None:
             return np.zeros(gradients.shape[:-1])
-        return undefined(gradients, self.pinned)
+        return nan_if_in_range(gradients, self.undefined)
 
     def standard_errors(self, gradients: Floats) -> Floats:
         size = np.abs(gradients).max(-1, keepdims=True)
         scaled = gradients / np.where(size > 0, size, 1)
-        variance = np.einsum("...i,...i", scaled @ self.matrix, scaled) + self.undefined(scaled)
+        variance = np.einsum("...i,...i", scaled @ self.matrix, scaled) + self.nan_if_undefined(
+            scaled
+        )
         return size[..., 0] * np.sqrt(np.where(variance < 0, np.nan, variance))
 
     def wald(self, gaps: Floats, gradients: Floats) -> float:
@@ -44,13 +50,13 @@ class Covariance(NamedTuple):
         if not np.isfinite(self.matrix).all():
             return np.nan
         axes, upper = np.linalg.qr((gradients * spread / np.where(size > 0, size, 1)[:, None]).T)
-        if len(upper) < len(gaps) or (np.abs(np.diag(upper)) < 1e-14).any():
+        if len(upper) < len(gaps) or (np.abs(np.diag(upper)) < _REDUNDANT).any():
             raise InputError("The restrictions are redundant or contradictory; leave some out.")
         values, vectors = np.linalg.eigh(axes.T @ (self.matrix / np.outer(spread, spread)) @ axes)
         if (
             len(gaps) > self.rank
             or values[0] < _SINGULAR
-            or np.isnan(self.undefined(axes.T / spread)).any()
+            or np.isnan(self.nan_if_undefined(axes.T / spread)).any()
         ):
             return np.nan
         return float(((np.linalg.solve(upper.T, gaps / size) @ vectors) ** 2 / values).sum())
@@ -70,6 +76,6 @@ def joint_wald(theta: Floats, matrices: Floats, tested: Flags) -> Floats:
     return np.where(usable & (values[:, 0] >= _SINGULAR), statistic, np.nan)
 
 
-def undefined(gradients: Floats, pinned: Floats) -> Floats:
-    share = np.einsum("...i,...i", gradients @ pinned, gradients)
-    return np.where(share > 1e-12 * np.einsum("...i,...i", gradients, gradients), np.nan, 0)
+def nan_if_in_range(gradients: Floats, projector: Floats) -> Floats:
+    share = np.einsum("...i,...i", gradients @ projector, gradients)
+    return np.where(share > IN_RANGE * np.einsum("...i,...i", gradients, gradients), np.nan, 0)

@@ -1,7 +1,8 @@
-"""Sums of scores by cluster, and their meat."""
+"""The clustered covariance, from sums of scores by cluster."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from .._types import Array, Floats
 from ..data.block import Block, block_edges
 from ..data.ids import Grouping, cross, encode_array
 from ..errors import InputError
-from ..solvers.space import Point
+from ..solvers.coordinates import Point
+from .base import Equations, Meat, Sandwich
 
 
 class Sums(NamedTuple):
@@ -37,7 +39,14 @@ def sums_of(block: Block, point: Point, grouping: Grouping) -> Sums:
 
 
 def table_whitener(point: Point) -> Floats:
-    return np.eye(point.theta.shape[1]) if point.delicate[0] else point.whitener[0]
+    whitener = np.eye(point.theta.shape[1])
+    if point.ill_conditioned[0]:
+        return whitener
+    for index in point.indices:
+        columns = [0] * index["constant"] + [*range(index["first"], index["last"])]
+        own = slice(index["offset"], index["offset"] + len(columns))
+        whitener[own, own] = point.whitener[0][np.ix_(columns, columns)]
+    return whitener
 
 
 def _joined(first: Array, second: Array) -> Array:
@@ -89,3 +98,75 @@ def cluster_squares(block: Block, point: Point, grouping: Grouping) -> tuple[Flo
         return squares_of(sums_of(block, point, grouping), point)
     block, edges = _sorted(block, grouping)
     return block.run_on(edges, cluster_runs, _add, point, grouping.copies)
+
+
+def _inclusion_exclusion(terms: Sequence[tuple[Floats, Floats]], ways: Sequence[int]) -> Meat:
+    """Each term crosses ``ways`` variables, and has its own G / (G - 1)."""
+    signed = [(-1) ** (count + 1) * meat for (meat, _), count in zip(terms, ways, strict=True)]
+    factors = [(groups / np.maximum(groups - 1, 1))[:, None, None] for _, groups in terms]
+    return Meat(
+        matrix=np.sum([meat * factor for meat, factor in zip(signed, factors, strict=True)], 0),
+        uncorrected=np.sum(signed, 0),
+        n_clusters=np.stack([groups for _, groups in terms[: ways.count(1)]], 1),
+    )
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Cluster(Sandwich):
+    """Errors that may be correlated within groups, along one grouping or several.
+
+    Parameters
+    ----------
+    *ids
+        For each grouping, a column name or an array with a label for each row.
+
+    Examples
+    --------
+    >>> fit = fm.ols("lwage ~ educ", wages, vcov=fm.Cluster("tenure"))
+    >>> fit.vcov_type
+    'cluster (tenure)'
+    """
+
+    ids: tuple[Any, ...]
+
+    def __init__(self, *ids: Any) -> None:
+        if not 1 <= len(ids) <= 4:
+            raise InputError(f"Cluster takes one to four groupings, not {len(ids)}.")
+        object.__setattr__(self, "ids", ids)
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        names = [name for name in self.without_rows().ids if name]
+        ways = ", ".join(names) if len(names) == len(self.ids) else f"{len(self.ids)}-way"
+        return f"cluster ({ways})"
+
+    @property
+    def clusters(self) -> Sequence[Any]:
+        return self.ids
+
+    def without_rows(self) -> "Cluster":
+        names = (ids if isinstance(ids, str) else getattr(ids, "name", None) for ids in self.ids)
+        return Cluster(*(name if isinstance(name, str) else None for name in names))
+
+    def summarize(self, block: Block, point: Point, model: Equations) -> list[Sums]:
+        return [sums_of(block, point, each) for each in block.clusters]
+
+    def merge(self, first: list[Sums], second: list[Sums]) -> list[Sums]:
+        return list(map(merge_sums, first, second))
+
+    def meat_of(self, summary: list[Sums], point: Point) -> Meat:
+        terms = [squares_of(each, point) for each in summary]
+        return _inclusion_exclusion(terms, [len(each.keys) for each in summary])
+
+    def meat_in_memory(self, block: Block, point: Point, model: Equations) -> Meat:
+        terms = [cluster_squares(block, point, each) for each in block.clusters]
+        return _inclusion_exclusion(terms, [len(each.keys) for each in block.clusters])
+
+    def small_sample_factor(self, model: Equations) -> Any:
+        if model.dispersion is None:
+            return 1.0
+        return (model.tally["nobs"] - 1) / np.maximum(model.df_clustered, 1)
+
+    def degrees_of_freedom(self, model: Equations, meat: Meat) -> Floats:
+        assert meat.n_clusters is not None
+        return meat.n_clusters.min(1) - 1

@@ -1,14 +1,16 @@
 """A block of rows in memory, and what every source of rows offers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import add
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from .._kernels.passes.factor import merge_faults
 from .._kernels.passes.rowwise import project
+from .._kernels.tiles.records import merge_faults
 from .._kernels.tiles.rows import Rows, gather
+from .._kernels.tiles.scaling import plain_basis
 from .._types import Array, Flags, Floats
 from ..errors import InputError
 from .ids import Grouping
@@ -44,6 +46,11 @@ def block_edges(length: int, width: int, least: int = 0) -> list[int]:
         return [0, length]
     size = -(-length // ((count + count % 2) * TILE)) * TILE
     return [*range(0, length, size), length]
+
+
+def add_each(first: Sequence[Any], second: Sequence[Any]) -> tuple[Any, ...]:
+    """The merge of summaries that are tuples of sums."""
+    return tuple(map(add, first, second))
 
 
 class Source(Protocol):
@@ -110,6 +117,21 @@ class Block:
     def with_fields(self, **fields: Any) -> "Block":
         return replace(self, fields=self.fields | fields)
 
+    def without_rows(self, marks: Mapping[int, Flags]) -> "Block":
+        """The block with a frequency of zero, which deletes a row, where each problem is marked."""
+        freq = self.fields.get("freq", 1.0)
+        freq = np.concatenate(freq) if isinstance(freq, list) else freq
+        if self.bounds is None:
+            freq = np.broadcast_to(freq, (self.problems, self.length)).astype(float)
+            for problem, marked in marks.items():
+                freq[problem, marked] = 0
+            return self.with_fields(freq=freq[0] if self.problems == 1 else freq)
+        order = np.arange(self.bounds[-1]) if self.order is None else self.order
+        freq = np.broadcast_to(freq, np.shape(freq) or order.max() + 1).astype(float)
+        for problem, marked in marks.items():
+            freq[order[self.bounds[problem] : self.bounds[problem + 1]][marked]] = 0
+        return self.with_fields(freq=freq)
+
     def select(self, first: int, last: int) -> "Block":
         """Problems ``first`` to ``last`` of a batch."""
         if self.bounds is not None:
@@ -126,6 +148,23 @@ class Block:
             fields={name: part(values, 2) for name, values in self.fields.items()},
             clusters=[each._replace(codes=part(each.codes, 2)) for each in self.clusters],
             problems=last - first,
+        )
+
+    def alone(self, problem: int) -> "Block":
+        """One problem of a batch, as the block of a single fit."""
+        block = self.select(problem, problem + 1)
+        if block.bounds is not None:
+            order = np.arange(block.bounds[-1]) if block.order is None else block.order
+            return replace(replace(block, order=order).gathered()[0], bounds=None)
+
+        def own(values: Any, batch_ndim: int) -> Any:
+            return values[0] if getattr(values, "ndim", 0) == batch_ndim else values
+
+        return replace(
+            block,
+            terms=[[own(operand, 3) for operand in term] for term in block.terms],
+            fields={name: own(values, 2) for name, values in block.fields.items()},
+            clusters=[each._replace(codes=own(each.codes, 2)) for each in block.clusters],
         )
 
     def gathered(self) -> tuple["Block", Array]:
@@ -176,18 +215,18 @@ def row_weights(block: Block) -> Floats:
     return np.broadcast_to(column(block, "weights", 1.0) * column(block, "freq", 1.0), block.length)
 
 
+def offset_of(block: Block) -> Any:
+    """What is added to each row's index: its offset and the log of its exposure."""
+    offset = column(block, "offset", 0.0)
+    if "exposure" not in block.fields:
+        return offset
+    with np.errstate(divide="ignore", invalid="ignore"):  # a dropped row may have any exposure
+        return offset + np.log(column(block, "exposure"))
+
+
 def complete_rows(block: Block) -> Flags:
     """Which rows of a single problem have every value and a weight."""
     width, out = block.rows.width, np.empty((1, block.length))
-    nothing = np.empty((0, width, width))
-    block.run(
-        project, merge_faults, plain_basis(width), np.zeros((1, width)), nothing, nothing, out
-    )
+    zero, nothing = np.zeros((1, width - 1)), np.empty((0, width - 1, width - 1))
+    block.run(project, merge_faults, plain_basis(width), zero, nothing, nothing, out)
     return ~np.isnan(out[0])
-
-
-def plain_basis(width: int, problems: int = 1) -> Floats:
-    """The basis that leaves every column as it is."""
-    basis = np.zeros((problems, 2, width))
-    basis[:, 0] = 1
-    return basis

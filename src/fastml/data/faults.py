@@ -19,6 +19,11 @@ _MESSAGES = {
     Reason.LATE_ENTRY: "comes after the exit in {}. A spell must start before it ends.",
     Reason.CONTRADICTS: "contradicts upper in {}. Pass only one of the two.",
     Reason.LIMITS_CROSSED: "is not on its own side of the other limit in {}.",
+    Reason.NOT_SHARE: (
+        "must be between 0 and 1, and is not in {}. If it is coded 1 and 2, subtract 1; for counts "
+        "of successes pass trials=."
+    ),
+    Reason.ABOVE_TRIALS: "is more than trials in {}.",
 }
 _FRACTIONS = {
     "freq": " For other weights, use weights=.",
@@ -27,13 +32,13 @@ _FRACTIONS = {
 
 
 def rows_named(fault: Array) -> str:
-    _, _, count, *rows = fault.tolist()
+    count, rows = int(fault["count"]), fault["rows"].tolist()
     rest = f" and {count - len(rows):,} more" if count > len(rows) else ""
     return f"row{'s' * (count > 1)} {', '.join(map(str, rows[:count]))}{rest}"
 
 
 def fault_error(fault: Array, layout: Layout) -> InputError:
-    reason, column = Reason(fault[0]), int(fault[1])
+    reason, column = Reason(int(fault["reason"])), int(fault["column"])
     subject = layout.describe(column)
     message = f"{subject} {_MESSAGES[reason].format(rows_named(fault))}"
     if reason == Reason.FRACTIONAL:

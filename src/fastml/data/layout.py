@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from .._kernels.tiles.rows import FIELD_NAMES
+from .._kernels.tiles.rows import field_name
 from .._types import Array
 from ..errors import InputError, suggestion
 from .block import Block, Source
@@ -163,7 +163,7 @@ class Layout:
         """The name of a fault's column: a regressor's number, or -1 - field."""
         if column >= 0:
             return f"Column {column} ({self.columns[column]!r})"
-        role = FIELD_NAMES[-1 - column]
+        role = field_name(-1 - column, self.roles)
         if role == "response":
             return f"The response {self.response!r}"
         if role == "absent":

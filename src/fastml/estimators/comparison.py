@@ -5,29 +5,45 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.linalg.cholesky import invert
-from .._types import Floats
+from .._kernels.linalg.cholesky import solve
+from .._types import Flags
 from ..analysis.distributions import Test, chi2_test, wald_test
+from ..data.faults import fault_error
 from ..errors import InputError, listing
+from ..habits import explained, unknown_option
 from ..results.fit import Fit
+from ..results.instrumental import IVFit
 from ..results.likelihood import CustomFit, LikelihoodFit
-from ..results.linear import IVFit, LinearFit
-from ..solvers import likelihood as solver
-from ..solvers.factor import GAPS
-from ..solvers.newton import information_of
-from ..solvers.space import span
-from .custom import describe
-from .evaluation import checked_factor
-from .likelihood import by_slot, model_of
-from .pipeline import estimate, plan, running_with
+from ..results.linear import LinearFit
+from ..solvers.objective import Evaluation
+from ..solvers.problem import set_up
+from .custom import describe, starting_point
+from .likelihood import coefficients_from, model_of
+from .plan import UnknownOption, lay_out, make_plan
+
+# Two sums of one log-likelihood differ by this share of its size plus the number of rows.
+_ROUNDING = 1e-9
+
+
+def _require_model_based(fit: Any, what: str) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(f"{what} takes fits, not {type(fit).__name__}.")
+    if isinstance(fit, IVFit):
+        raise InputError(f"{what} does not apply to two-stage least squares. Use a Wald test.")
+    fit._counted(what)
+    if fit._spec.kind_for(fit._pseudo).robust:
+        raise InputError(
+            f"{what} assumes the model's own variance and independent rows, which a fit with the "
+            f"{fit.vcov_type} covariance does not. Use the larger fit's wald()."
+        )
 
 
 def _restrictions(small: Fit, large: Fit, what: str) -> int:
     """How many parameters the larger fit adds, once it is clear that the two are comparable."""
-    if isinstance(small, IVFit) or isinstance(large, IVFit):
-        raise InputError(f"{what} does not apply to two-stage least squares. Use a Wald test.")
-    a, b = small._solution, large._solution
-    moved = small.n_dropped == large.n_dropped and a.tally[0, GAPS] != b.tally[0, GAPS]
+    _require_model_based(small, what)
+    _require_model_based(large, what)
+    a, b = small._record, large._record
+    moved = small.n_dropped == large.n_dropped and a.tally["gaps"][0] != b.tally["gaps"][0]
     if small.nobs != large.nobs or (a.digest != b.digest).any() or moved:
         raise InputError(
             f"The fits are to different rows or responses ({small.nobs:,} and {large.nobs:,} "
@@ -42,13 +58,14 @@ def _restrictions(small: Fit, large: Fit, what: str) -> int:
             f"{inner.title} is not a special case of {outer.title}; compare their AIC."
         )
     added = large._counted(what) - small._counted(what)
-    if added < 1 or large.loglik < small.loglik - 1e-9 * (abs(small.loglik) + small.nobs):
+    if added < 1 or large.loglik < small.loglik - _ROUNDING * (abs(small.loglik) + small.nobs):
         raise InputError(
             "The first fit must be nested in the second: the smaller model comes first."
         )
     return added
 
 
+@explained
 def lr_test(small: Fit, large: Fit) -> Test:
     """The likelihood-ratio test of nested fits to the same rows.
 
@@ -63,12 +80,14 @@ def lr_test(small: Fit, large: Fit) -> Test:
     """
     df = _restrictions(small, large, "A likelihood-ratio test")
     test = chi2_test("Likelihood ratio", max(2 * (large.loglik - small.loglik), 0), df)
-    if large._spec.family.extra != "log_alpha" or small._spec.family.extra:
+    boundary = large._spec.family.boundary
+    if boundary not in large.names or boundary in small.names:
         return test
     fewer = chi2_test("", test.statistic, df - 1).pvalue if df > 1 else 0.0
     return replace(test, pvalue=(test.pvalue + fewer) / 2)
 
 
+@explained
 def f_test(small: LinearFit, large: LinearFit) -> Test:
     """The classical F test of nested linear fits to the same rows.
 
@@ -81,40 +100,54 @@ def f_test(small: LinearFit, large: LinearFit) -> Test:
     if not isinstance(small, LinearFit) or not isinstance(large, LinearFit):
         raise InputError("f_test takes two linear fits. For likelihoods, use lr_test.")
     df = _restrictions(small, large, "An F test")
-    if large.vcov_type != "classical":
-        raise InputError(
-            f"This test is classical, and the fit is {large.vcov_type}. Use its wald()."
-        )
     gain = np.expm1(max(2 * (large.loglik - small.loglik) / large.nobs, 0))
     return wald_test("Nested models", gain * large.df_resid, df, large.df_resid)
 
 
-def _likelihood_values(
+def _larger_likelihood(
     small: LikelihoodFit, y: Any, X: Any, options: dict[str, Any]
-) -> tuple[Floats, Any]:
+) -> tuple[Evaluation, Flags]:
+    """The larger model's derivatives at the fit, and which of its working parameters count."""
     layout, family = small._spec.layout, small._spec.family
+    if layout.absorbed or small._spec.parameters.indices[0].index.constant == "profiled":
+        raise InputError("There is no score test with absorbed effects or strata. Use lr_test.")
     roles = {role: options.pop(role, given) for role, given in layout.roles.items()}
     for role in (role for role, given in roles.items() if given is None):
         raise InputError(f"The fit had an array for {role}, so pass {role}= here too.")
+    further = {name: options.pop(name, None) for _, name, *_ in family.indices[1:] if name}
     if not isinstance(y, str):
         options.setdefault("intercept", layout.intercept)
-    with running_with(lambda job: job):
-        design, spec = plan(estimate(model_of("score_test", family), y, X, options, roles))
     known = dict(zip(small.names, small.params, strict=True))
-    if small._spec.renamed:
-        known = {"Intercept": -np.log(small.params[0])}
+    if family.report and not layout.columns and len(known) == 1:  # the report has no room for more
+        known = {"Intercept": family.report.coefficients(small.params[None])[0, 0]}
+        family = replace(family, report=None)
+    model = model_of("score_test", family, LikelihoodFit)
+    outcome = "number" if not layout.levels else "levels"
+    try:
+        plan = make_plan(model, y, X, options, roles, further=further, outcome=outcome)
+    except UnknownOption as error:
+        raise unknown_option("score_test", error.option, sorted(error.known)) from None
+    design, spec = lay_out(plan)
     if known.keys() - set(spec.names):
         raise InputError(
             f"The larger model lacks {listing(sorted(known.keys() - set(spec.names)))}."
         )
-    factor = checked_factor(design, spec)
-    space, active = span(factor, design.layout.intercept), np.ones(1, bool)
-    solver.prepare(family, space, factor.tally, np.zeros(1, np.int32), active.copy())
-    slots = by_slot([known.get(name, 0) for name in spec.names], "params", spec)
-    theta = solver.working_parameters(slots, factor, space, family)
-    return solver.objective_of(design.source, family, space)(theta, active), space.used
+    problem = set_up(design.source, family, spec.parameters)
+    if problem.first.fault["reason"][0]:
+        raise fault_error(problem.first.fault[0], design.layout)
+    coefficients = coefficients_from([known.get(name, 0) for name in spec.names], "params", spec)
+    theta = problem.coordinates.working(spec.parameters, coefficients)
+    return problem.objective.derivatives(theta, np.ones(1, bool)), problem.coordinates.used
 
 
+def _larger_function(y: Any, X: Any, options: dict[str, Any]) -> tuple[Evaluation, Flags]:
+    theta = starting_point(X, None)[0]
+    score, hessian = options.pop("score", None), options.pop("hessian", None)
+    likelihood = describe(y, score, hessian, theta, options).likelihood
+    return likelihood.derivatives(theta, likelihood.axes(theta), 2), np.ones((1, len(theta)), bool)
+
+
+@explained
 def score_test(small: Fit, y: Any, X: Any = None, **options: Any) -> Test:
     """The score test of a fit against a larger model, which is not fitted.
 
@@ -127,28 +160,18 @@ def score_test(small: Fit, y: Any, X: Any = None, **options: Any) -> Test:
     >>> fm.score_test(fm.logit("inlf ~ educ", mroz), "inlf ~ educ + age", mroz).df
     1
     """
-    parameters = small._counted("A score test")
+    _require_model_based(small, "A score test")
     if isinstance(small, CustomFit):
-        theta = np.asarray(X, float)
-        custom = describe(
-            y, options.pop("score", None), options.pop("hessian", None), theta, options
-        )[0]
-        values, used = (
-            custom.derivatives(theta, np.diag(custom.units(theta))),
-            np.ones((1, len(theta)), bool),
-        )
+        found, used = _larger_function(y, X, options)
     elif isinstance(small, LikelihoodFit):
-        values, used = _likelihood_values(small, y, X, options)
+        found, used = _larger_likelihood(small, y, X, options)
     else:
         raise InputError("score_test takes a likelihood's fit. For linear fits, use f_test.")
-    m = used.shape[1]
-    if (
-        not abs(values[0, 0] - small.loglik) <= 1e-9 * (abs(small.loglik) + small.nobs)
-        or used.sum() <= parameters
-    ):
+    added = used.sum() - small._counted("A score test")
+    same = abs(found.loglik[0] - small.loglik) <= _ROUNDING * (abs(small.loglik) + small.nobs)
+    if not same or added < 1:
         raise InputError("The larger model must add parameters to the fit's, on the same rows.")
-    inverse, firmness = invert(information_of(values, m), used)
-    if not firmness[0]:
+    _, statistic, pivot = solve(found.information, found.score, used, np.ones(1, bool), 0)
+    if not pivot[0]:
         raise InputError("The information is not positive definite at the fit; use lr_test.")
-    score = values[0, 1 : 1 + m]
-    return chi2_test("Score", score @ inverse[0] @ score, used.sum() - parameters)
+    return chi2_test("Score", statistic[0], added)

@@ -1,42 +1,61 @@
 """Maximum likelihood for any log-likelihood that the user writes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.linalg.status import estimates, screen
-from .._types import Floats
-from ..data.block import Block, complete_rows, plain_basis, row_weights
-from ..data.layout import Request
-from ..data.matrices import from_arrays, numbered
+from .._kernels.families.family import Family as Kernel
+from .._kernels.linalg.status import Status
+from .._types import Array, Floats
+from ..analysis.record import Record, Search, Spec
+from ..covariance.base import Covariance, CovarianceType, likelihood_equations
+from ..covariance.kinds import CLASSICAL, kind_of
+from ..data.block import Block, complete_rows, row_weights
+from ..data.faults import fault_error
+from ..data.layout import Layout, Request
+from ..data.matrices import Columns, from_arrays, numbered
 from ..errors import InputError
-from ..families.records import LEAST_SQUARES
-from ..results.failures import failure
+from ..families.family import LEAST_SQUARES, Family
+from ..families.layout import plain_parameters
+from ..habits import explained, unknown_option
+from ..results.failures import NOT_A_LIKELIHOOD, failure, give_warnings
 from ..results.likelihood import CustomFit
-from ..results.solution import Climb, Solution, Spec
-from ..solvers.custom import Custom, maximize_custom
-from ..solvers.factor import NOBS, factorize
-from ..solvers.space import RANK, Point, Space, span
-from .likelihood import COVARIANCES, covariance_at, model_of, pseudo_problems
-from .pipeline import check_keys, covariance_kind, finish, is_single, limits_of
+from ..solvers.first_pass import FirstPass, first_pass
+from ..solvers.stages import Stage, maximize_in_stages
+from ..solvers.user_likelihood import UserLikelihood
+from .likelihood import likelihood_covariance, require_robust, search_record
+from .options import limits_of
+from .records import checked_estimates
 
-_KEYS = frozenset({"vcov", "weights", "freq", "missing", "names", "threads", "tol", "max_iter"})
-_MODEL = model_of("mle", LEAST_SQUARES, CustomFit)
+KEYS = frozenset({"vcov", "weights", "freq", "missing", "names", "threads", "tol", "max_iter"})
+CUSTOM = Family("Maximum likelihood", Kernel(), {}, indices=())
 _MOST_PARAMETERS = 200  # a numerical Hessian costs the square of this in calls
+# A parameter has a part in a flat direction of unit length if its entry is above this.
+_PART = 1e-3
+
+
+class Rows(NamedTuple):
+    """A user's likelihood, and a block with its rows' weights and clusters."""
+
+    likelihood: UserLikelihood
+    block: Block
+    layout: Layout
+    first: FirstPass
 
 
 def starting_point(start: Any, names: Sequence[str] | None) -> tuple[Floats, tuple[str, ...]]:
-    if isinstance(start, Mapping):
+    if hasattr(start, "keys"):
         if names is not None:
             raise InputError("A dictionary of starting values already gives the names.")
-        names, start = list(start), list(start.values())
-    theta = np.array(start, float, ndmin=1)
+        names = list(start.keys())
+        start = [start[name] for name in names]
+    try:
+        theta = np.array(start, float, ndmin=1)
+    except (TypeError, ValueError):
+        theta = np.empty(0)
     if theta.ndim != 1 or not len(theta) or not np.isfinite(theta).all():
         raise InputError("start must be a flat sequence of finite numbers.")
-    if len(theta) > _MOST_PARAMETERS:
-        raise InputError(f"mle takes up to {_MOST_PARAMETERS} parameters, not {len(theta):,}.")
     names = numbered("theta", len(theta)) if names is None else tuple(map(str, names))
     if len(set(names)) != len(theta) or len(names) != len(theta):
         raise InputError(f"names must be {len(theta)} different names.")
@@ -45,8 +64,11 @@ def starting_point(start: Any, names: Sequence[str] | None) -> tuple[Floats, tup
 
 def describe(
     loglik: Any, score: Any, hessian: Any, theta: Floats, options: Mapping[str, Any]
-) -> tuple[Custom, Any]:
-    """The user's functions, and a design whose rows carry the weights and the clusters."""
+) -> Rows:
+    if len(theta) > _MOST_PARAMETERS:
+        raise InputError(f"mle takes up to {_MOST_PARAMETERS} parameters, not {len(theta):,}.")
+    if not all(map(callable, (loglik, score or loglik, hessian or loglik))):
+        raise InputError("loglik, score and hessian must be functions of the parameters.")
     with np.errstate(all="ignore"):
         values = np.asarray(loglik(theta.copy()))
     if values.ndim != 1 or len(values) <= len(theta):
@@ -55,22 +77,94 @@ def describe(
             f"it returned shape {values.shape}."
         )
     roles = {role: options[role] for role in ("weights", "freq") if options.get(role) is not None}
-    clusters = getattr(options.get("vcov"), "ids", ())
-    request = Request(roles, clusters, True, None, options.get("missing"), options.get("threads"))
+    kind = None if options.get("vcov") is None else kind_of(options["vcov"])
+    if kind:
+        kind.check("mle", "maximum likelihood", roles)
+    request = Request(
+        roles=roles,
+        clusters=kind.clusters if kind else (),
+        labels=kind.labels if kind else {},
+        intercept=True,
+        missing=options.get("missing"),
+        threads=options.get("threads"),
+    )
     design = from_arrays(np.broadcast_to(1.0, len(values)), None, request)
     block = design.source
     assert isinstance(block, Block)
+    first = first_pass(block, LEAST_SQUARES.kernel)
+    if first.fault["reason"][0]:
+        raise fault_error(first.fault[0], design.layout)
+    if first.tally["nobs"][0] <= len(theta):
+        raise InputError(
+            f"A fit needs more rows than parameters, and has {first.tally['nobs'][0]:,.0f} for "
+            f"{len(theta)}."
+        )
     live = complete_rows(block)
     if not np.isfinite(values[live]).all():
         row = (live & ~np.isfinite(values)).argmax()
         raise InputError(
             f"loglik is {values[row]} in row {row} at the start. Check it, or start elsewhere."
         )
-    weights, weighted = row_weights(block)[live], bool(roles) or not live.all()
+    weights, weighted = (
+        row_weights(block)[live] * first.basis.weight_scale[0],
+        bool(roles) or not live.all(),
+    )
     rows = slice(None) if live.all() else np.flatnonzero(live)
-    return Custom(loglik, score, hessian, len(values), rows, weights, weighted), design
+    likelihood = UserLikelihood(loglik, score, hessian, len(values), rows, weights, weighted)
+    return Rows(likelihood, block, design.layout, first)
 
 
+def custom_spec(
+    names: Sequence[str], title: str, layout: Layout | None, kind: CovarianceType | None
+) -> Spec:
+    roles = layout.roles if layout else {}
+    layout = Layout((), False, title, roles, Columns(0, None))
+    return Spec(CUSTOM, layout, plain_parameters(names), kind and kind.without_rows())
+
+
+def _flat_names(spec: Spec, stage: Stage) -> Array:
+    """The parameters with a part in the direction of least information."""
+    axes, blamed = stage.objective.axes, np.full(1, None, object)
+    flat = axes @ np.linalg.eigh(stage.information_per_row)[1][:, 0]
+    flat /= np.linalg.norm(axes, axis=1)
+    pairs = zip(spec.names, np.abs(flat) > _PART * np.abs(flat).max(), strict=True)
+    blamed[0] = {name: 0 for name, involved in pairs if involved}
+    return blamed
+
+
+def custom_record(
+    spec: Spec,
+    stage: Stage,
+    covariance: Covariance,
+    search: Search,
+    tally: Array,
+    digest: Array,
+    fault: Array,
+) -> Record:
+    jacobian, kept = np.array([stage.objective.axes]), np.ones((1, len(spec.names)), bool)
+    status, params, se, _ = checked_estimates(
+        stage.params[None], jacobian, kept, covariance, stage.maximum.status
+    )
+    flat = stage.status in (Status.UNIDENTIFIED, Status.BOUNDARY)
+    return Record(
+        status=status,
+        params=params,
+        se=se,
+        kept=kept,
+        theta=stage.maximum.theta,
+        jacobian=jacobian,
+        covariance=covariance,
+        df_resid=tally["nobs"] - len(spec.names),
+        tally=tally,
+        digest=digest,
+        fault=fault,
+        columns=None,
+        search=search,
+        blamed=_flat_names(spec, stage) if flat else None,
+    )
+
+
+@explained
 def mle(
     loglik: Callable[[Floats], Any],
     start: Any,
@@ -101,55 +195,33 @@ def mle(
     >>> fit.params.round(9), fit.se.round(9)
     (array([0.2]), array([0.1]))
     """
-    if not is_single():
-        raise InputError("mle fits one problem at a time. For batches, see fastml.single_index.")
-    check_keys("mle", options, _KEYS)
-    kind, limits = covariance_kind("mle", COVARIANCES, options), limits_of(options)
-    theta, names = starting_point(start, options.get("names"))
-    custom, design = describe(loglik, score, hessian, theta, options)
-    block, layout, m = design.source, design.layout, len(theta) + 2
-    layout.columns, layout.intercept = names, False
-    layout.response = getattr(loglik, "__name__", "loglik")
-    spec = Spec(LEAST_SQUARES, layout, kind, False, "Maximum likelihood", names)
-    factor = factorize(block, LEAST_SQUARES.kernel)
-    measures = span(factor, True).measures
-    status, active, _ = screen(factor.tally, factor.fault, measures, len(theta))
-    pseudo = pseudo_problems(LEAST_SQUARES, spec, factor.tally, status, active)
+    for unknown in sorted(options.keys() - KEYS):
+        raise unknown_option("mle", unknown, sorted(KEYS | {"score", "hessian"}))
+    limits, (theta, names) = limits_of(options), starting_point(start, options.get("names"))
+    likelihood, block, layout, first = describe(loglik, score, hessian, theta, options)
+    kind = None if options.get("vcov") is None else kind_of(options["vcov"])
+    spec = custom_spec(names, getattr(loglik, "__name__", "loglik"), layout, kind)
+    if require_robust(spec, first.tally, np.zeros(1, np.int32))[0]:
+        raise InputError(NOT_A_LIKELIHOOD)
 
-    # The parameters take the regressors' slots, so the rows' scores can pass for regressors.
-    used = np.pad(np.ones((1, m - 2), bool), ((0, 0), (1, 1)))
-    basis, identity, zero = plain_basis(m), np.eye(m)[None], np.zeros((1, m))
-    basis[0, 0, 0], measures[0, RANK] = factor.basis[0, 0, 0], m - 2
-    space = Space(basis, identity, identity, zero, zero, measures, used, used, np.zeros(1, bool))
-    df = factor.tally[:, NOBS] - len(theta)
-    solution = Solution(
-        status, factor.fault, factor.tally, factor.digest, space, zero, zero, identity, df
-    )
-    if status[0]:
-        raise failure(solution, spec)
-    custom.weights *= basis[0, 0, 0]
-    found = maximize_custom(custom, theta, names, limits)
-    status[0], information = found.status, np.pad(found.information, 1)[None]
-    trace = np.concatenate(found.trace, 1) / [basis[0, 0, 0], basis[0, 0, 0], 1]
-    climb = Climb(
-        np.array([found.loglik / basis[0, 0, 0]]),
-        np.array([found.iterations]),
-        trace,
-        pseudo,
-        information,
-    )
-    if status[0]:
-        raise failure(solution._replace(climb=climb), spec)
-    if pseudo[0] or (kind and kind.name != "classical"):
-        scores = np.zeros((custom.length, m - 2), order="F")
-        scores[custom.rows] = custom.row_scores(found.theta, found.axes)
-        block = replace(block, terms=[[scores]])
-    point = Point(LEAST_SQUARES.kernel, basis, identity, space.delicate, zero, active)
-    covariance, groups = covariance_at(block, point, kind, pseudo, information, used, factor.tally)
-    space = space._replace(mapping=np.pad(found.axes, 1)[None])
-    beta = np.pad(found.theta[None, None], ((0, 0), (0, 1), (1, 1)))
-    table = estimates(space, beta, covariance, status, groups)[0]
-    solution = solution._replace(
-        space=space, table=table, covariance=covariance, groups=groups, climb=climb
-    )
-    return finish(_MODEL, solution, spec)
+    likelihood.check(theta, names)
+    stage = maximize_in_stages(likelihood, theta, limits)
+    search, found = search_record(spec, first, stage.maximum), stage.maximum
+    reached, used = found.status == Status.OK, np.ones((1, len(theta)), bool)
+    scores: Any = None
+    if reached[0]:
+        likelihood.check(stage.params, names)
+        if spec.kind_for(bool(search.pseudo[0])) is not CLASSICAL:
+            scale = first.basis.weight_scale[0]
+            objective = stage.objective._replace(block=block, weight_scale=scale)
+            scores = objective.scores(found.theta, reached)
+    equations = likelihood_equations(scores, search.information, used, first.tally)
+    if scores is None:
+        covariance = CLASSICAL.estimate(equations)
+    else:
+        covariance = likelihood_covariance(spec, equations, search.pseudo)
+    record = custom_record(spec, stage, covariance, search, first.tally, first.digest, first.fault)
+    if record.status[0]:
+        raise failure(record, spec)
+    give_warnings(record, spec)
+    return CustomFit(record, spec)

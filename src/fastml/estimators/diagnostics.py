@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.passes.rowwise import expand
+from .._kernels.tiles.scaling import Basis
 from .._types import Array, Floats
 from ..analysis.distributions import Test, chi2_test, two_sided_pvalue, wald_test
+from ..analysis.record import Columns
 from ..data.block import Block, Term, check_width, column
 from ..data.chunks import Stream
 from ..data.readers import Sequential
 from ..errors import InputError
 from ..results.linear import LinearFit
 from ..results.regression import RegressionFit
-from ..solvers.factor import Factor, factorize
-from ..solvers.space import CONSTANT, RANK, RESIDUAL, STAND_IN, TOTAL, span
+from ..solvers.first_pass import FirstPass, first_pass
+from ..solvers.space import span
 from .linear import KERNEL
-from .pipeline import whole_number
+from .options import whole_number
 
 
 class _Rows(NamedTuple):
@@ -41,18 +43,18 @@ class _Rows(NamedTuple):
 
     def regress(
         self, response: Floats, more: Sequence[Floats] = (), weighted: bool = False
-    ) -> Factor:
+    ) -> FirstPass:
         roles = ("freq", "weights") if weighted else ("freq",)
         fields = {role: self.block.fields[role] for role in roles if role in self.block.fields}
         terms: list[Term] = [*self.block.terms, *([self.spread(values)] for values in more)]
-        return factorize(
+        return first_pass(
             Block(
                 terms, fields | {"response": self.spread(response)}, self.block.length, drop=True
             ),
             KERNEL,
         )
 
-    def pieces(self, basis: Floats, size: int, overlap: int = 0) -> Iterator[tuple[slice, Floats]]:
+    def pieces(self, basis: Basis, size: int, overlap: int = 0) -> Iterator[tuple[slice, Floats]]:
         """The live rows' shifted regressors, a few at a time, with a row per column."""
         order = self.live if len(self.live) < self.block.length else None
         rows = Block(self.block.terms, {}, len(self.live), order=order).rows
@@ -83,11 +85,18 @@ def _rows(
     return _Rows(block, live, scaled, fitted[kept], root, counts)
 
 
-def _variance_test(name: str, factor: Factor, nobs: int) -> Test:
+def _columns(fit: RegressionFit) -> Columns:
+    assert fit._record.columns is not None
+    return fit._record.columns
+
+
+def _variance_test(name: str, factor: FirstPass, nobs: int) -> Test:
     measures = span(factor, True).measures[0]
-    if not 1 < measures[RANK] < nobs:
+    if not 1 < measures["rank"] < nobs:
         raise InputError(f"{name} needs a regressor, and more rows than auxiliary columns.")
-    return chi2_test(name, nobs * (1 - measures[RESIDUAL] / measures[TOTAL]), measures[RANK] - 1)
+    return chi2_test(
+        name, nobs * (1 - measures["residual"] / measures["total"]), measures["rank"] - 1
+    )
 
 
 def breusch_pagan(fit: LinearFit, *data: Any, **rows: Any) -> Test:
@@ -112,8 +121,8 @@ def white(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     >>> fm.white(fm.ols("wage ~ educ + female", wages), wages).df
     4
     """
-    found, space = _rows(fit, data, rows, "White's test"), fit._solution.space
-    own = np.flatnonzero(space.used[0, 1:-1])
+    found, space = _rows(fit, data, rows, "White's test"), _columns(fit)
+    own = np.flatnonzero(space.used[0, 1:])
     check_width(
         len(own) * (len(own) + 3) // 2,
         "White's test has a column for each pair; use breusch_pagan.",
@@ -126,7 +135,7 @@ def white(fit: LinearFit, *data: Any, **rows: Any) -> Test:
         return Block(terms if len(own) else [], fields, len(x))
 
     chunks = Sequential(lambda: found.pieces(space.basis, 2**16), False, verified=True)
-    return _variance_test("White", factorize(Stream(chunks, bind), KERNEL), fit.nobs)
+    return _variance_test("White", first_pass(Stream(chunks, bind), KERNEL), fit.nobs)
 
 
 def _added(fit: LinearFit, found: _Rows, more: Sequence[Floats]) -> tuple[float, int]:
@@ -134,11 +143,11 @@ def _added(fit: LinearFit, found: _Rows, more: Sequence[Floats]) -> tuple[float,
     check_width(found.block.rows.width - 2 + len(more))
     factor = found.regress(found.residuals / found.root, more, True)
     space = span(factor, fit._spec.layout.intercept)
-    new = slice(-1 - len(more), -1)
+    new = slice(-len(more), None)
     explained, count = (space.theta[0, new] ** 2).sum(), int(space.used[0, new].sum())
     if not 0 < count < fit.df_resid:
         raise InputError("The test's columns add nothing to the model, or leave it no residuals.")
-    return explained / (explained + space.measures[0, RESIDUAL]), count
+    return explained / (explained + space.measures["residual"][0]), count
 
 
 def breusch_godfrey(fit: LinearFit, *data: Any, lags: int = 1, **rows: Any) -> Test:
@@ -169,7 +178,7 @@ def reset(fit: LinearFit, *data: Any, power: int = 3, **rows: Any) -> Test:
     found = _rows(fit, data, rows, "RESET")
     if whole_number(power, "power", 2) > 10:
         raise InputError("power must be 10 or less.")
-    constant = fit._solution.space.measures[0, CONSTANT]
+    constant = fit._record.measures["has_constant"][0]
     x = found.fitted - constant * found.fitted.mean()
     x /= np.abs(x).max() or 1
     share, count = _added(fit, found, list(accumulate([x] * power, np.multiply))[1:])
@@ -206,8 +215,8 @@ def durbin_watson(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     >>> round(fm.durbin_watson(fm.ols("lwage ~ educ", wages), wages).statistic, 2)
     1.8
     """
-    found, space = _rows(fit, data, rows, "Durbin-Watson", True), fit._solution.space
-    n, df, whitener = fit.nobs, fit.df_resid, space.whitener[0, :-1, :-1]
+    found, space = _rows(fit, data, rows, "Durbin-Watson", True), _columns(fit)
+    n, df, whitener = fit.nobs, fit.df_resid, space.whitener[0]
     # With orthonormal columns U and differences D, the moments need U'D'DU and |D'DU|^2.
     first, second, last = np.zeros_like(whitener), 0.0, np.zeros((len(whitener), 1))
     for part, x in found.pieces(space.basis, 2**11, 1):
@@ -240,16 +249,16 @@ def vif(fit: RegressionFit) -> dict[str, float]:
     """
     if not isinstance(fit, RegressionFit) or fit._spec.endog:
         raise InputError("vif is for a fit with regressors and without instruments.")
-    space = fit._solution.space
-    used = np.flatnonzero(space.used[0, 1:-1]) + 1
+    space = _columns(fit)
+    used = np.flatnonzero(space.used[0, 1 : 1 + fit._spec.layout.main_width]) + 1
     inverse = space.whitener[0][np.ix_(used, used)]
     factors = np.full(space.used.shape[1], np.inf)
     factors[used] = (inverse**2).sum(1) * (np.linalg.inv(inverse) ** 2).sum(0)
-    makers = np.flatnonzero(space.null[0, 1:]) + 1
+    makers = np.flatnonzero(space.main.relation[0, 1:]) + 1
     factors[makers] = np.inf
-    constant = space.measures[0, STAND_IN] if len(makers) == 1 else 0
+    constant = space.main.measures["replaced"][0] if len(makers) == 1 else 0
     return {
         name: float(factors[j])
-        for j, name in enumerate(fit._spec.layout.columns, 1)
+        for j, name in enumerate(fit._spec.layout.columns[: fit._spec.layout.main_width], 1)
         if j != constant
     }

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-import numpy as np
-
-from ..data.layout import Design
-from ..errors import InputError, suggestion
-from ..families.records import DURATIONS
+from ..errors import InputError
+from ..families.censored import CONSTANT_HAZARD, DURATIONS
+from ..habits import check_choice
 from ..results.duration import DurationFit
-from ..results.solution import Solution, Spec
-from .likelihood import model_of, solve_likelihood
-from .pipeline import LIKELIHOOD_KEYS, Job, LikelihoodOptions, estimate
+from .likelihood import model_of
+from .options import LIKELIHOOD_KEYS, LikelihoodOptions
+from .pipeline import estimator
+from .plan import Plan, make_plan
 
 _MODELS = {dist: model_of("duration", family, DurationFit) for dist, family in DURATIONS.items()}
 _CONFLICTS = [
@@ -22,20 +21,11 @@ _CONFLICTS = [
 ]
 
 
-def _solve_rate(design: Design, spec: Spec, job: Job) -> Solution:
-    """The exponential model's intercept, reported as the rate exp(-intercept)."""
-    solution = solve_likelihood(design, spec, job)
-    rate = solution.table[:, 0, 0] = np.exp(-solution.table[:, 0, 0])
-    solution.table[:, 1, 0] *= rate
-    solution.table[:, 2, 0] *= -rate
-    return solution
-
-
 _RATE = _MODELS["exponential"]._replace(
     name="exponential",
-    solve=_solve_rate,
+    family=CONSTANT_HAZARD,
     keys=LIKELIHOOD_KEYS - {"intercept", "names"},
-    only="rate",
+    takes_regressors=False,
 )
 
 
@@ -49,6 +39,7 @@ def _scheme(**roles: Any) -> Mapping[str, Any]:
     return roles
 
 
+@estimator
 def duration(
     y: Any,
     X: Any = None,
@@ -60,7 +51,7 @@ def duration(
     upper: Any = None,
     entry: Any = None,
     **options: Unpack[LikelihoodOptions],
-) -> DurationFit:
+) -> Plan[DurationFit]:
     """An accelerated-failure-time model: log T = index + scale * error.
 
     Parameters
@@ -89,14 +80,14 @@ def duration(
     >>> round(fit.hazard_ratios()["priors"].estimate, 2)
     1.11
     """
-    if dist not in _MODELS:
-        raise InputError(f"There is no dist {dist!r}. {suggestion(dist, _MODELS)}")
+    check_choice("dist", dist, _MODELS)
     roles = _scheme(
         event=event, censor_at=censor_at, observed_at=observed_at, upper=upper, entry=entry
     )
-    return estimate(_MODELS[dist], y, X, options, roles)
+    return make_plan(_MODELS[dist], y, X, options, roles)
 
 
+@estimator
 def exponential(
     t: Any,
     data: Any = None,
@@ -108,7 +99,7 @@ def exponential(
     upper: Any = None,
     entry: Any = None,
     **options: Unpack[LikelihoodOptions],
-) -> DurationFit:
+) -> Plan[DurationFit]:
     """The constant hazard of a sample of spells: an array, or a column's name and its data.
 
     The keywords are those of ``duration``.
@@ -122,4 +113,4 @@ def exponential(
     roles = _scheme(
         event=event, censor_at=censor_at, observed_at=observed_at, upper=upper, entry=entry
     )
-    return estimate(_RATE, t, data, options, roles)
+    return make_plan(_RATE, t, data, options, roles)

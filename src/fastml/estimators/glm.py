@@ -1,24 +1,24 @@
-"""Binary, count, positive and censored outcomes."""
+"""Binary, count and positive outcomes."""
 
 from typing import Any, Unpack
 
-import numpy as np
-
-from ..families import records
-from ..results.likelihood import LikelihoodFit, TobitFit
+from ..families import glm
+from ..results.likelihood import LikelihoodFit
 from .likelihood import model_of
-from .pipeline import LikelihoodOptions, estimate
+from .options import LikelihoodOptions
+from .pipeline import estimator
+from .plan import Plan, make_plan
 
-_LOGIT = model_of("logit", records.LOGIT)
-_PROBIT = model_of("probit", records.PROBIT)
-_CLOGLOG = model_of("cloglog", records.CLOGLOG)
-_POISSON = model_of("poisson", records.POISSON)
-_NEGBIN = model_of("negbin", records.NEGBIN)
-_GAMMA = model_of("gamma", records.GAMMA)
-_TOBIT = model_of("tobit", records.TOBIT, TobitFit)
+_LOGIT = model_of("logit", glm.LOGIT, LikelihoodFit)
+_PROBIT = model_of("probit", glm.PROBIT, LikelihoodFit)
+_CLOGLOG = model_of("cloglog", glm.CLOGLOG, LikelihoodFit)
+_POISSON = model_of("poisson", glm.POISSON, LikelihoodFit)
+_NEGBIN = model_of("negbin", glm.NEGBIN, LikelihoodFit)
+_GAMMA = model_of("gamma", glm.GAMMA, LikelihoodFit)
 
 
-def logit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> LikelihoodFit:
+@estimator
+def logit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Plan[LikelihoodFit]:
     """A 0/1 outcome with P(y = 1) = 1 / (1 + exp(-index)).
 
     Parameters
@@ -39,10 +39,11 @@ def logit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Likeli
     >>> fm.logit("inlf ~ educ + kidslt6", mroz).params.round(3)
     array([-2.054,  0.21 , -1.01 ])
     """
-    return estimate(_LOGIT, y, X, options)
+    return make_plan(_LOGIT, y, X, options)
 
 
-def probit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> LikelihoodFit:
+@estimator
+def probit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Plan[LikelihoodFit]:
     """A 0/1 outcome with P(y = 1) = Phi(index). The arguments are those of ``logit``.
 
     Examples
@@ -50,10 +51,11 @@ def probit(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Likel
     >>> round(fm.probit("inlf ~ educ + kidslt6", mroz)["educ"].estimate, 3)
     0.129
     """
-    return estimate(_PROBIT, y, X, options)
+    return make_plan(_PROBIT, y, X, options)
 
 
-def cloglog(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> LikelihoodFit:
+@estimator
+def cloglog(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Plan[LikelihoodFit]:
     """A 0/1 outcome with P(y = 1) = 1 - exp(-exp(index)). The arguments are those of ``logit``.
 
     Examples
@@ -61,10 +63,11 @@ def cloglog(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Like
     >>> fm.cloglog("inlf ~ educ + kidslt6", mroz).nobs
     753
     """
-    return estimate(_CLOGLOG, y, X, options)
+    return make_plan(_CLOGLOG, y, X, options)
 
 
-def poisson(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> LikelihoodFit:
+@estimator
+def poisson(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Plan[LikelihoodFit]:
     """A non-negative outcome with mean exp(index). The arguments are those of ``logit``.
 
     If some outcome is not a whole number, this is a pseudo-likelihood and HC0 is the default.
@@ -74,10 +77,11 @@ def poisson(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Like
     >>> fm.poisson("numdep ~ educ", wages).vcov_type, fm.poisson("wage ~ educ", wages).vcov_type
     ('classical', 'HC0')
     """
-    return estimate(_POISSON, y, X, options)
+    return make_plan(_POISSON, y, X, options)
 
 
-def negbin(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> LikelihoodFit:
+@estimator
+def negbin(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Plan[LikelihoodFit]:
     """Counts with mean mu = exp(index) and variance mu + alpha mu^2. Arguments as for ``logit``.
 
     Examples
@@ -85,10 +89,11 @@ def negbin(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Likel
     >>> fm.negbin("numdep ~ educ", wages).names
     ('Intercept', 'educ', 'log_alpha')
     """
-    return estimate(_NEGBIN, y, X, options)
+    return make_plan(_NEGBIN, y, X, options)
 
 
-def gamma(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> LikelihoodFit:
+@estimator
+def gamma(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Plan[LikelihoodFit]:
     """A gamma outcome with mean exp(index). The arguments are those of ``logit``.
 
     Examples
@@ -96,30 +101,4 @@ def gamma(y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]) -> Likeli
     >>> fm.gamma("wage ~ educ", wages).names
     ('Intercept', 'educ', 'log_shape')
     """
-    return estimate(_GAMMA, y, X, options)
-
-
-def tobit(
-    y: Any,
-    X: Any = None,
-    *,
-    left: Any = None,
-    right: Any = None,
-    **options: Unpack[LikelihoodOptions],
-) -> TobitFit:
-    """A normal outcome that is censored at or below ``left`` and at or above ``right``.
-
-    Each limit is a number, an array or a column name. With neither, this is the Gaussian
-    likelihood. The other arguments are those of ``logit``.
-
-    Examples
-    --------
-    >>> fit = fm.tobit("hours ~ educ + kidslt6", mroz, left=0)
-    >>> fit.names[-1], bool(fit.predict(mroz, kind="observed").min() > 0)
-    ('log_scale', True)
-    """
-    limits = {
-        side: None if isinstance(given, float) and given == unlimited else given
-        for side, given, unlimited in (("left", left, -np.inf), ("right", right, np.inf))
-    }
-    return estimate(_TOBIT, y, X, options, limits)
+    return make_plan(_GAMMA, y, X, options)

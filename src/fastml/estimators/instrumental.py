@@ -4,81 +4,99 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from .._kernels.linalg.status import Status, coefficients, screen
-from ..covariance.kinds import KINDS
-from ..covariance.sandwich import Meat, meats
+from .._kernels.families.family import LeastSquares
+from .._kernels.linalg.status import Status
+from ..analysis.record import Contrast, Record, Spec
+from ..covariance.base import between
+from ..covariance.kinds import CLASSICAL
 from ..data.layout import Design
 from ..errors import IdentificationError, listing
-from ..families.records import LEAST_SQUARES
-from ..results.linear import IVFit
-from ..results.solution import Contrast, Solution, Spec
-from ..solvers.factor import NOBS
-from ..solvers.space import RANK, RESIDUAL, point_at
+from ..families.family import LEAST_SQUARES
+from ..families.layout import index_table
+from ..results.instrumental import IVFit
+from ..solvers.batched import OK, failed
+from ..solvers.coordinates import Point, coordinates_of
+from ..solvers.space import leading
 from ..solvers.two_stage import two_stage
-from .linear import KERNEL, assemble, covariance_of, degrees, reduce
-from .pipeline import LINEAR_KEYS, Job, Model, Options, estimate
+from .linear import linear_record, reduce
+from .options import LINEAR_KEYS, Options
+from .pipeline import estimator
+from .plan import Model, Plan, make_plan
 
 
-def solve_iv(design: Design, spec: Spec, job: Job) -> Solution:
-    kind, layout = spec.kind or KINDS["classical"], design.layout
+def solve_iv(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
+    kind, layout = spec.kind or CLASSICAL, design.layout
     if layout.instruments < len(spec.endog):
         raise IdentificationError(
             f"Too few instruments: {listing(spec.endog)} need {len(spec.endog)} from outside the "
             f"model, and there are {layout.instruments}."
         )
     reduced = reduce(design, kind)
-    tally, slots = reduced.factor.tally, np.arange(len(layout.columns) + 2)
-    excluded = len(slots) - 1 - layout.instruments
+    columns, excluded = np.arange(len(layout.columns) + 2), 1 + layout.main_width
     endog = [1 + layout.columns.index(name) for name in spec.endog]
     joint = reduced.span(layout.intercept)
-    space = reduced.span(layout.intercept, slots < excluded)
-    instruments = reduced.span(layout.intercept, ~np.isin(slots, endog))
-    columns = len(layout.columns) + layout.intercept - len(endog)
-    status, active, _ = screen(tally, reduced.factor.fault, space.measures, columns)
-    df = degrees(reduced, space, status, active)
-    found = two_stage(reduced.factor, joint, space, instruments, endog, excluded, active)
-    status[active & ~found.identified] = Status.FEW_INSTRUMENTS
-    active &= found.identified
+    space = reduced.span(layout.intercept, columns < excluded)
+    instruments = reduced.span(layout.intercept, ~np.isin(columns, endog))
+    status, df = reduced.screen(space, len(layout.columns) + layout.intercept - len(endog))
+    found = two_stage(joint, space, instruments, endog, excluded, status == OK)
+    status = failed(status, ~found.identified, Status.FEW_INSTRUMENTS)
 
+    table, models = index_table([range(1, len(columns) - 1)]), []
     regressions = [found.structural, found.control, *found.first_stages]
-    robust: list[Any] = [None] * len(regressions)
-    if kind.name != "classical" and active.any():
-        points = [
-            point_at(KERNEL, joint, np.ascontiguousarray(each.theta), active)
-            for each in regressions
-        ]
-        robust = meats(reduced.source, points, kind, tally, joint.measures)
-    contrasts = []
-    for each, meat in zip(regressions, robust, strict=True):
-        own_df = df + space.measures[:, RANK] - each.rank
-        contrasts.append(
-            Contrast(
-                each.target,
-                each.tested,
-                covariance_of(kind, meat, reduced, each.residual, own_df),
-                own_df,
-            )
+    for each in regressions:
+        point = Point(
+            family=LeastSquares(each.of_response),
+            indices=table,
+            basis=joint.basis,
+            whitener=joint.whitener,
+            ill_conditioned=joint.ill_conditioned,
+            theta=np.ascontiguousarray(each.theta),
+            active=status == OK,
         )
-    covariance = found.influence @ contrasts[0].covariance @ found.influence.mT
+        own_df = df + space.measures["rank"] - each.rank
+        models.append(reduced.equations(point, joint, each.residual, own_df))
+    kind = kind if (status == OK).any() else CLASSICAL
+    meats = kind.meats(models)
+    covariances = list(map(kind.from_meat, models, meats))
+    contrasts = [
+        Contrast(each.target, each.tested, covariance.matrix, covariance.df)
+        for each, covariance in zip(regressions, covariances, strict=True)
+    ]
     # The test of over-identification is a large-sample one, with no corrections.
-    main: Meat | None = robust[0]
-    plain = main and main._replace(matrix=main.matrix if main.plain is None else main.plain)
-    uncorrected = covariance_of(
-        KINDS["HC0"], plain, reduced, found.structural.residual, tally[:, NOBS]
-    )
+    model, meat = models[0], meats[0]
+    if meat is None:
+        uncorrected = (
+            covariances[0].matrix * (df / np.maximum(model.tally["nobs"], 1))[:, None, None]
+        )
+    else:
+        uncorrected = between(
+            model.bread, meat.matrix if meat.uncorrected is None else meat.uncorrected
+        )
     contrasts[0] = contrasts[0]._replace(covariance=uncorrected)
-    space.measures[:, RESIDUAL] = found.structural.residual
-    beta = coefficients(space, found.theta)
-    solution = assemble(design, reduced, space, status, found.theta, beta, covariance, df, main)
-    return solution._replace(contrasts=tuple(contrasts))
+
+    influence = found.influence[:, :excluded]
+    covariance = covariances[0]._replace(matrix=influence @ covariances[0].matrix @ influence.mT)
+    measures = space.measures.copy()
+    measures["residual"] = found.structural.residual
+    space = leading(space._replace(theta=found.theta, measures=measures), layout.main_width)
+    coordinates = coordinates_of(spec.parameters, [space])
+    record = linear_record(design, spec, reduced, coordinates, status, covariance, df)
+    return record._replace(contrasts=tuple(contrasts))
 
 
-_COVARIANCES = ("classical", "HC0", "HC1", "cluster", "HAC")
 _IV = Model(
-    "iv", LEAST_SQUARES, solve_iv, IVFit, LINEAR_KEYS, _COVARIANCES, "Two-stage least squares"
+    name="iv",
+    family=LEAST_SQUARES,
+    solve=solve_iv,
+    result=IVFit,
+    keys=LINEAR_KEYS,
+    method="two-stage least squares",
+    title="Two-stage least squares",
+    absorbs=True,
 )
 
 
+@estimator
 def iv(
     y: Any,
     X: Any = None,
@@ -88,7 +106,7 @@ def iv(
     absorb: Any = None,
     use_t: bool = True,
     **options: Unpack[Options],
-) -> IVFit:
+) -> Plan[IVFit]:
     """Two-stage least squares.
 
     Parameters
@@ -111,4 +129,6 @@ def iv(
     """
     if endog is None or instruments is None:
         raise IdentificationError("Too few instruments: iv needs both endog and instruments.")
-    return estimate(_IV, y, X, options, None, use_t, absorb, instruments, endog)
+    return make_plan(
+        _IV, y, X, options, use_t=use_t, absorb=absorb, instruments=instruments, endog=endog
+    )

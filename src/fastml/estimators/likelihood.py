@@ -1,133 +1,164 @@
 """What all built-in likelihoods share: from a design to a maximum with its covariance."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .._kernels.linalg.status import Status, coefficients, estimates, screen
+from .._kernels.linalg.status import Status
 from .._types import Array, Flags, Floats
-from ..covariance.kinds import KINDS, Kind
-from ..covariance.sandwich import Meat, likelihood_covariance, meats
+from ..analysis.record import Record, Search, Spec
+from ..covariance.base import Covariance, Equations, likelihood_equations
+from ..covariance.kinds import CLASSICAL, HC0
 from ..data.block import Source
-from ..data.layout import Design
+from ..data.layout import Design, Layout
 from ..errors import InputError, listing
-from ..families.records import Family
-from ..results.fit import Fit
-from ..results.likelihood import LikelihoodFit
-from ..results.solution import Climb, Solution, Spec
-from ..solvers import likelihood as solver
-from ..solvers.factor import MASS, NOBS, NON_INTEGER
-from ..solvers.newton import ITERATIONS, information_of
-from ..solvers.space import RANK, Point, point_at, span
-from ..solvers.subsample import factor_and_sample
-from .pipeline import LIKELIHOOD_KEYS, Job, Model, limits_of
+from ..families.family import Family
+from ..habits import check_choice
+from ..solvers import starts
+from ..solvers.batched import OK, choose, failed
+from ..solvers.coordinates import Coordinates
+from ..solvers.first_pass import FirstPass
+from ..solvers.likelihood import Solution, find_maximum
+from ..solvers.newton import Maximum
+from ..solvers.objective import Objective
+from ..solvers.problem import Problem, set_up
+from .options import LIKELIHOOD_KEYS, limits_of
+from .plan import Model, Plan
+from .records import record_of
+from .separated import blame, without_separated_rows
 
-COVARIANCES = ("classical", "opg", "HC0", "HC1", "cluster", "HAC")
+F = TypeVar("F")
 
 
-def by_slot(given: Any, what: str, spec: Spec, problems: int = 1) -> Floats:
-    """Parameters in the order of the names, or a mapping from them, spread over the slots."""
+def coefficients_from(given: Any, what: str, spec: Spec, problems: int = 1) -> Floats:
+    """Parameters in the order of the names, or a mapping from them, placed as theta is."""
     names = spec.names
-    if isinstance(given, Mapping) and given.keys() == set(names):
+    if hasattr(given, "keys") and set(given.keys()) == set(names):
         given = [given[name] for name in names]
-    values = np.asarray(np.nan if isinstance(given, Mapping) else given, float)
-    if values.shape not in ((len(names),), (problems, len(names)), () if len(names) == 1 else None):
+    try:
+        values = np.asarray(np.nan if isinstance(given, Mapping) else given, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} needs a number for each of {listing(names)}.") from None
+    if isinstance(given, Mapping) or values.shape not in (
+        (len(names),),
+        (problems, len(names)),
+        () if len(names) == 1 else None,
+    ):
         raise InputError(f"{what} needs one value for each of {listing(names)}.")
     if np.isinf(values).any():
         raise InputError(f"{what} must be finite.")
-    slots = np.zeros((problems, len(spec.layout.columns) + 2))
-    slots[:, spec.slots] = np.nan_to_num(values)  # NaN stands for a dropped column
-    if spec.renamed == ("rate",):
-        if not (slots[:, 0] > 0).all():
-            raise InputError(f"{what} must be a positive rate.")
-        slots[:, 0] = -np.log(slots[:, 0])
-    return slots
+    values = np.broadcast_to(np.nan_to_num(values), (problems, len(names)))  # NaN: a dropped column
+    report = spec.family.report
+    coefficients = np.zeros((problems, spec.parameters.size))
+    coefficients[:, spec.parameters.named] = report.coefficients(values) if report else values
+    return coefficients
 
 
-def pseudo_problems(
-    family: Family, spec: Spec, tally: Floats, status: Array, active: Flags
-) -> Flags:
-    """Where the likelihood is not a true one. Those fail under a covariance that assumes it."""
-    weighted = "weights" in spec.layout.roles
-    pseudo = tally[:, NON_INTEGER] > (-1 if weighted else 0 if family.pseudo else np.inf)
-    if spec.kind and spec.kind.name in ("classical", "opg"):
-        status[active & pseudo] = Status.NO_LIKELIHOOD
-        active &= ~pseudo
-    return pseudo
+def pseudo_problems(spec: Spec, tally: Array) -> Flags:
+    """Where the likelihood is not a true one."""
+    if "weights" in spec.layout.roles or not spec.family.pseudo:
+        return np.full(len(tally), "weights" in spec.layout.roles)
+    return tally["non_integer"] > 0
 
 
-def covariance_at(
-    source: Source,
-    point: Point,
-    kind: Kind | None,
-    pseudo: Flags,
-    information: Floats,
-    used: Flags,
-    tally: Floats,
-) -> tuple[Floats, Floats | None]:
-    """The covariance and the numbers of clusters. By default it is HC0 just where ``pseudo``."""
-    meat: Meat | None = None
-    mixed = kind is None and bool(pseudo.any())
-    kind = kind or KINDS["HC0" if mixed else "classical"]
-    if kind.name != "classical" and point.active.any():
-        [meat] = meats(source, [point], kind, tally, tally)
-        if mixed:
-            meat.matrix[~pseudo] = information[~pseudo]
-    return likelihood_covariance(
-        kind, meat, information, used, tally[:, NOBS]
-    ), meat and meat.groups
+def require_robust(spec: Spec, tally: Array, status: Array) -> Array:
+    """A pseudo-likelihood fails under a covariance that assumes a true one."""
+    if spec.kind is None or spec.kind.robust:
+        return status
+    return failed(status, pseudo_problems(spec, tally), Status.NO_LIKELIHOOD)
 
 
-def solve_likelihood(design: Design, spec: Spec, job: Job) -> Solution:
-    source, layout, family = design.source, design.layout, spec.family
-    limits = limits_of(job.options)
-    factor, sample = factor_and_sample(source, family.kernel)
-    tally, space = factor.tally, span(factor, layout.intercept)
-    columns = len(layout.columns) + layout.intercept
-    status, active, _ = screen(tally, factor.fault, space.measures, columns)
-    pseudo = pseudo_problems(family, spec, tally, status, active)
-    start = solver.prepare(family, space, tally, status, active)
-    if job.options.get("start") is not None:
-        slots = by_slot(job.options["start"], "start", spec, len(start))
-        given = solver.working_parameters(slots, factor, space, family)
-        start = solver.better_start(
-            solver.objective_of(source, family, space), given, start, active
-        )
-    elif sample and active[0]:
-        start = solver.sample_start(sample, family, space, start, tally[:, MASS])
-    found = solver.find_maximum(source, family, space, start, tally, status, active, limits, sample)
+def likelihood_covariance(spec: Spec, equations: Equations, pseudo: Flags) -> Covariance:
+    """By default it is HC0 just where ``pseudo``."""
+    if spec.kind:
+        return spec.kind.estimate(equations)
+    classical = CLASSICAL.estimate(equations)
+    if not np.count_nonzero(pseudo):
+        return classical
+    robust = HC0.estimate(equations)
+    return robust._replace(matrix=choose(pseudo, robust.matrix, classical.matrix))
 
-    information = information_of(found.values, start.shape[1])
-    point = point_at(family.kernel, space, found.theta, active)
-    covariance, groups = covariance_at(
-        source, point, spec.kind, pseudo, information, space.used, tally
+
+def search_record(spec: Spec, first: FirstPass, found: Maximum) -> Search:
+    """With the scale of the weights taken out."""
+    loglik, trace = found.loglik, found.trace
+    if "weights" in spec.layout.roles:
+        scale = first.basis.weight_scale
+        loglik = loglik / scale
+        trace = trace / np.stack([scale, scale, np.ones_like(scale)], 1)[:, None]
+    return Search(
+        loglik=loglik,
+        iterations=found.iterations,
+        trace=trace,
+        information=found.here.information,
+        pseudo=pseudo_problems(spec, first.tally),
+        sums=first.sums,
     )
-    table, least_rank = estimates(
-        space, coefficients(space, found.theta), covariance, status, groups
-    )
-    if family.standardized:  # the extra parameter is the log of a scaled response's spread
-        table[:, 0, -1] -= np.log(space.basis[:, 0, -1])
-    trace = np.concatenate(found.trace, 1) if found.trace else np.empty((len(start), 0, 3))
-    loglik = found.values[:, 0].copy()
-    if "weights" in layout.roles:
-        loglik /= space.basis[:, 0, 0]
-        trace[:, :, :2] /= space.basis[:, :1, :1]
-    failed = found.escape is not None
-    climb = Climb(
-        loglik,
-        found.state[:, ITERATIONS],
-        trace,
-        pseudo,
-        information if failed else None,
-        found.escape,
-    )
-    df = tally[:, NOBS] - space.measures[:, RANK] - (family.extra is not None)
-    return Solution(
-        status, factor.fault, tally, factor.digest, space, found.theta, table, covariance, df,
-        factor.triangle if least_rank < columns else None, groups, None, None, climb,
+
+
+def maximum_record(
+    spec: Spec,
+    first: FirstPass,
+    coordinates: Coordinates,
+    objective: Objective,
+    found: Maximum,
+    status: Array,
+    **parts: Any,
+) -> Record:
+    """The record of any objective's maximum, with its covariance."""
+    search = search_record(spec, first, found)
+    scores = objective.scores(found.theta, status == OK)
+    equations = likelihood_equations(scores, search.information, coordinates.used, first.tally)
+    covariance = likelihood_covariance(spec, equations, search.pseudo)
+    return record_of(
+        spec, first, coordinates, status, found.theta, covariance, equations.df_resid,
+        search=search, **parts,
     )  # fmt: skip
 
 
-def model_of(name: str, family: Family, result: type[Fit] = LikelihoodFit) -> Model:
-    return Model(name, family, solve_likelihood, result, LIKELIHOOD_KEYS, COVARIANCES)
+def _start(problem: Problem, spec: Spec, given: Any) -> Floats:
+    active = problem.status == OK
+    start = starts.default_start(problem, active)
+    if given is not None:
+        coefficients = coefficients_from(given, "start", spec, len(start))
+        theirs = problem.coordinates.working(spec.parameters, coefficients)
+        return starts.better_start(problem, theirs, start, active)
+    return starts.sample_start(problem, start, active) if problem.sample and active[0] else start
+
+
+def _solve(source: Source, spec: Spec, options: Mapping[str, Any]) -> Solution:
+    limits = limits_of(options)
+    problem = set_up(source, spec.family, spec.parameters)
+    if spec.kind:
+        problem = problem._replace(status=require_robust(spec, problem.first.tally, problem.status))
+    return find_maximum(problem, _start(problem, spec, options.get("start")), limits)
+
+
+def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
+    separation = plan.options.get("separation")
+    if separation is not None:
+        check_choice("separation", separation, ("raise", "drop"))
+    solution = _solve(design.source, spec, plan.options)
+    parts: dict[str, Any] = {}
+    if solution.escape is not None and separation == "drop":
+        solution, parts = without_separated_rows(
+            solution, spec, lambda rows: _solve(rows, spec, plan.options)
+        )
+    problem = solution.problem
+    if solution.escape is not None:
+        parts["blamed"] = blame(solution, spec)
+    record = maximum_record(
+        spec, problem.first, problem.coordinates, problem.objective, solution.maximum,
+        solution.status, **parts,
+    )  # fmt: skip
+    if record.separated is None:
+        return record
+    params, se = (np.where(record.separated, np.nan, each) for each in (record.params, record.se))
+    return record._replace(params=params, se=se)
+
+
+def model_of(
+    name: str, family: Family | Callable[[Layout], Family], result: Callable[[Record, Spec], F]
+) -> Model[F]:
+    return Model(name, family, solve_likelihood, result, LIKELIHOOD_KEYS, "maximum likelihood")

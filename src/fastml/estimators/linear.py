@@ -4,25 +4,31 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from .._kernels.linalg.status import Status, coefficients, estimates, screen
+from .._kernels.linalg.status import Status, screen
 from .._types import Array, Flags, Floats
-from ..analysis.contrasts import undefined
-from ..covariance.kinds import KINDS, Kind
-from ..covariance.sandwich import Meat, linear_covariance, meats
+from ..analysis.effects import recover_effects
+from ..analysis.record import Record, Spec
+from ..covariance.base import Covariance, CovarianceType, Equations
+from ..covariance.kinds import CLASSICAL
 from ..data.block import Block, Source
 from ..data.layout import Design
 from ..errors import InputError
-from ..families.records import LEAST_SQUARES
-from ..results.effects import recover_effects
+from ..families.family import LEAST_SQUARES, SAMPLE_MEAN
 from ..results.linear import LinearFit
-from ..results.solution import Solution, Spec
 from ..solvers.absorb import Absorption, absorb, clustered_parameters
-from ..solvers.factor import NOBS, Factor, factorize
+from ..solvers.batched import OK, failed
+from ..solvers.coordinates import Coordinates, Point, coordinates_of
+from ..solvers.first_pass import FirstPass, first_pass
 from ..solvers.least_squares import refined_coefficients
-from ..solvers.space import RANK, RESIDUAL, TOTAL, Space, point_at, span
-from .pipeline import LINEAR_KEYS, Job, Model, Options, estimate
+from ..solvers.objective import RowScores
+from ..solvers.space import Space, span
+from .options import LINEAR_KEYS, Options
+from .pipeline import estimator
+from .plan import Model, Plan, make_plan
+from .records import record_of
 
 KERNEL = LEAST_SQUARES.kernel
+_NO_MASS = 1e-150  # stands for that of a failed problem without rows
 
 
 class Reduced(NamedTuple):
@@ -30,117 +36,115 @@ class Reduced(NamedTuple):
     constant, and ``clustered`` the ones among them that count against a clustered covariance."""
 
     source: Source
-    factor: Factor
+    first: FirstPass
     absorption: Absorption | None = None
     absorbed: int = 0
     clustered: int = 0
 
     def span(self, intercept: bool, select: Flags | None = None) -> Space:
         if self.absorption is None:
-            return span(self.factor, intercept, select)
-        return span(self.factor, True, select, self.absorption.explained, self.absorption.tolerance)
+            return span(self.first, intercept, select)
+        return span(self.first, True, select, self.absorption.explained, self.absorption.tolerance)
+
+    def screen(self, space: Space, columns: int) -> tuple[Array, Floats]:
+        """The statuses, and the residual degrees of freedom."""
+        tally = self.first.tally
+        status = screen(tally, self.first.fault, space.measures, columns + 1)
+        df = tally["nobs"] - space.measures["rank"]
+        if self.absorbed:
+            df -= self.absorbed
+            status = failed(status, df < 1, Status.TOO_FEW_ROWS)
+        return status, df
+
+    def equations(self, point: Point, space: Space, residual: Floats, df: Floats) -> Equations:
+        """The normal equations of a regression with this residual mean square. In the working
+        basis their bread is the identity over the mass."""
+        mass = self.first.tally["mass"] + _NO_MASS
+        return Equations(
+            scores=RowScores(self.source, point),
+            bread=(1 / mass)[:, None, None],
+            used=space.used,
+            dispersion=residual * mass / np.maximum(df, 1),
+            df_resid=df,
+            df_clustered=df + (self.absorbed - self.clustered) if self.absorbed else df,
+            tally=self.first.tally,
+            measures=space.measures,
+        )
 
 
-def reduce(design: Design, kind: Kind) -> Reduced:
+def reduce(design: Design, kind: CovarianceType) -> Reduced:
     source = design.source
     if not design.absorbed:
-        return Reduced(source, factorize(source, KERNEL))
-    if kind.power:
+        return Reduced(source, first_pass(source, KERNEL))
+    if getattr(kind, "power", 0):
         raise InputError(
-            f"{kind.name} is not available with absorbed effects. Use HC1 or clusters."
+            f"{kind.label} is not available with absorbed effects. Use HC1 or clusters."
         )
     assert isinstance(source, Block)
     found = absorb(source, KERNEL)
-    counted = (
-        clustered_parameters(found, source.clusters) if kind.name == "cluster" else found.parameters
-    )
-    return Reduced(found.block, found.factor, found, found.parameters - 1, counted - 1)
+    counted = clustered_parameters(found, source.clusters) if source.clusters else found.parameters
+    return Reduced(found.block, found.first, found, found.parameters - 1, counted - 1)
 
 
-def degrees(reduced: Reduced, space: Space, status: Array, active: Flags) -> Floats:
-    """The residual degrees of freedom. A problem fails if absorbed effects leave it none."""
-    df = reduced.factor.tally[:, NOBS] - space.measures[:, RANK]
-    if reduced.absorbed:
-        df -= reduced.absorbed
-        status[active & (df < 1)] = Status.TOO_FEW_ROWS
-        active &= df >= 1
-    return df
-
-
-def covariance_of(
-    kind: Kind, meat: Meat | None, reduced: Reduced, residual: Floats, df: Floats
-) -> Floats:
-    """Of the coefficients of working columns, in a regression with this residual mean square."""
-    if meat is None:
-        return np.eye(reduced.factor.basis.shape[2]) * (residual / np.maximum(df, 1))[:, None, None]
-    free = df + (reduced.absorbed - reduced.clustered) if reduced.absorbed else df
-    return linear_covariance(kind, meat, reduced.factor.tally, free)
-
-
-def assemble(
+def linear_record(
     design: Design,
+    spec: Spec,
     reduced: Reduced,
-    space: Space,
+    coordinates: Coordinates,
     status: Array,
-    theta: Floats,
-    beta: Floats,
-    covariance: Floats,
+    covariance: Covariance,
     df: Floats,
-    meat: Meat | None,
-) -> Solution:
-    factor, layout = reduced.factor, design.layout
-    groups = pinned = rows = None
-    if meat is not None:
-        _, pinned, rows, groups, _ = meat
-    table, least_rank = estimates(space, beta, covariance, status, groups)
-    if pinned is not None:
-        table[:, 1] += undefined(space.mapping, pinned)
-    dropped = least_rank < len(layout.columns) - layout.instruments + layout.intercept
-    solution = Solution(
-        status, factor.fault, factor.tally, factor.digest, space, theta, table, covariance, df,
-        factor.triangle if dropped else None, groups, pinned, rows,
-    )  # fmt: skip
-    if reduced.absorption is None or status[0]:
-        return solution
-    found = reduced.absorption
-    total = space.measures[:, TOTAL] + found.explained[-1] - found.mean[-1] ** 2
-    effects = recover_effects(found, design.absorbed, space, theta)
-    return solution._replace(total=total, effects=effects)
+    coefficients: Floats | None = None,
+) -> Record:
+    """The estimate is the space's theta."""
+    space, found = coordinates.main, reduced.absorption
+    record = record_of(
+        spec, reduced.first, coordinates, status, space.theta, covariance, df, coefficients
+    )
+    if found is None or record.status[0]:
+        return record
+    total = space.measures["total"] + found.explained[-1] - found.mean[-1] ** 2
+    return record._replace(total=total, effects=recover_effects(found, design.absorbed, record))
 
 
-def solve_linear(design: Design, spec: Spec, job: Job) -> Solution:
-    return solve_reduced(design, spec, reduce(design, spec.kind or KINDS["classical"]))
+def solve_linear(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
+    return solve_reduced(design, spec, reduce(design, spec.kind or CLASSICAL))
 
 
-def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = True) -> Solution:
-    kind, layout = spec.kind or KINDS["classical"], design.layout
-    source, tally = reduced.source, reduced.factor.tally
+def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = True) -> Record:
+    layout, coefficients = design.layout, None
     space = reduced.span(layout.intercept)
-    columns = len(layout.columns) + layout.intercept
-    status, active, some = screen(tally, reduced.factor.fault, space.measures, columns)
-    df, meat = degrees(reduced, space, status, active), None
-    if reduced.absorption or not refine:
-        beta = coefficients(space, space.theta)
-    else:
-        beta = refined_coefficients(source, space, tally, active)
-    if some and kind.name != "classical":
-        [meat] = meats(
-            source, [point_at(KERNEL, space, space.theta, active)], kind, tally, space.measures
-        )
-    covariance = covariance_of(kind, meat, reduced, space.measures[:, RESIDUAL], df)
-    return assemble(design, reduced, space, status, space.theta, beta, covariance, df, meat)
+    status, df = reduced.screen(space, len(layout.columns) + layout.intercept)
+    active, coordinates = status == OK, coordinates_of(spec.parameters, [space])
+    if refine and not reduced.absorption:
+        tally = reduced.first.tally
+        coefficients, measures = refined_coefficients(reduced.source, coordinates, tally, active)
+        if measures is not space.measures:
+            space = space._replace(measures=measures)
+            coordinates = coordinates._replace(spaces=(space,))
+    point = coordinates.point(KERNEL, spec.parameters, space.theta, active)
+    equations = reduced.equations(point, space, space.measures["residual"], df)
+    kind = spec.kind if spec.kind and np.count_nonzero(active) else CLASSICAL
+    covariance = kind.estimate(equations)
+    return linear_record(design, spec, reduced, coordinates, status, covariance, df, coefficients)
 
 
-_COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
-OLS = Model("ols", LEAST_SQUARES, solve_linear, LinearFit, LINEAR_KEYS, _COVARIANCES)
+OLS = Model(
+    "ols", LEAST_SQUARES, solve_linear, LinearFit, LINEAR_KEYS, "least squares", absorbs=True
+)
 _NORMAL = OLS._replace(
-    name="normal", keys=LINEAR_KEYS - {"intercept", "names"}, title="Normal sample", only="mean"
+    name="normal",
+    family=SAMPLE_MEAN,
+    keys=LINEAR_KEYS - {"intercept", "names"},
+    title="Normal sample",
+    takes_regressors=False,
 )
 
 
+@estimator
 def ols(
     y: Any, X: Any = None, *, absorb: Any = None, use_t: bool = True, **options: Unpack[Options]
-) -> LinearFit:
+) -> Plan[LinearFit]:
     """Least squares by Householder QR.
 
     Parameters
@@ -163,12 +167,13 @@ def ols(
     >>> fit.params.round(3), fit.se.round(4)
     (array([0.217, 0.098, 0.01 ]), array([0.116 , 0.0082, 0.0016]))
     """
-    return estimate(OLS, y, X, options, None, use_t, absorb)
+    return make_plan(OLS, y, X, options, use_t=use_t, absorb=absorb)
 
 
+@estimator
 def normal(
     y: Any, data: Any = None, /, *, use_t: bool = True, **options: Unpack[Options]
-) -> LinearFit:
+) -> Plan[LinearFit]:
     """The mean and variance of a normal sample: an array, or a column's name and its data.
 
     Examples
@@ -177,4 +182,4 @@ def normal(
     >>> fit["mean"].estimate, round(fit.sigma2, 9)
     (6.0, 7.0)
     """
-    return estimate(_NORMAL, y, data, options, None, use_t)
+    return make_plan(_NORMAL, y, data, options, use_t=use_t)

@@ -9,22 +9,27 @@ import numpy as np
 
 from .._kernels.families.custom import Custom
 from .._types import Floats
-from ..errors import InputError, suggestion
-from ..families.records import LEAST_SQUARES, LOGIT, POISSON, Family, Smooth
+from ..errors import InputError
+from ..families.family import LEAST_SQUARES, Family
+from ..families.glm import LOGIT, POISSON
+from ..families.means import RowOptions, Smooth, of_one_index
+from ..habits import check_choice
 from ..results.likelihood import LikelihoodFit
 from .likelihood import model_of
-from .pipeline import LikelihoodOptions, Model, estimate
+from .options import LikelihoodOptions
+from .pipeline import planner, run
+from .plan import Model, Plan, make_plan
 
 SIGNATURE = "void (int, double *, double *, double *, double *, double *, void *)"
 _OUTCOMES = {"real": LEAST_SQUARES, "binary": LOGIT, "count": POISSON}
 
 
-def _fill(function: Callable[..., Any], stage: Floats) -> None:
+def _fill(function: Callable[..., Any], y: Floats, own: Floats, index: Floats, out: Floats) -> None:
     with np.errstate(all="ignore"):
-        terms = function(stage[0], stage[1])
+        terms = function(y, index[0])
     try:
-        stage[2], stage[3], second = terms
-        np.negative(second, out=stage[4])
+        out[0], out[1], second = terms
+        np.negative(second, out=out[2])
     except (TypeError, ValueError):
         raise InputError(
             "The function must return three arrays like its arguments: the log-likelihood and its "
@@ -32,14 +37,19 @@ def _fill(function: Callable[..., Any], stage: Floats) -> None:
         ) from None
 
 
-def _with_slope(mean: Callable[[Floats], Any], index: Floats, extra: float) -> Smooth:
-    def difference(h: float) -> Any:
-        return (mean(index + h) - mean(index - h)) / (2 * h)
+def _with_slopes(
+    mean: Callable[[Floats], Any], index: Floats, rows: RowOptions, order: int
+) -> Smooth:
+    value, slopes, bends = mean(index[0]), [], []
+    for h in (2e-3, 4e-3) if order else ():
+        above, below = mean(index[0] + h), mean(index[0] - h)
+        slopes.append((above - below) / (2 * h))
+        bends.append((above - 2 * value + below) / h**2)
+    slope, bend = ((4 * each[0] - each[1]) / 3 if order else None for each in (slopes, bends))
+    return of_one_index(index, 0, order, value, slope, bend)
 
-    return mean(index), (4 * difference(5e-4) - difference(1e-3)) / 3, 0.0
 
-
-def _no_mean(index: Floats, extra: float) -> Smooth:
+def _no_mean(index: Floats, rows: RowOptions, order: int) -> Smooth:
     raise InputError("This family was given no mean. Pass mean= to single_index, or kind='index'.")
 
 
@@ -47,12 +57,18 @@ def _no_mean(index: Floats, extra: float) -> Smooth:
 class Estimator:
     """Called as ``logit`` is."""
 
-    _model: Model
+    _model: Model[LikelihoodFit]
 
     def __call__(
         self, y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]
     ) -> LikelihoodFit:
-        return estimate(self._model, y, X, options)
+        return run(self.plan(y, X, **options))
+
+    @planner
+    def plan(
+        self, y: Any, X: Any = None, **options: Unpack[LikelihoodOptions]
+    ) -> Plan[LikelihoodFit]:
+        return make_plan(self._model, y, X, options)
 
 
 def single_index(
@@ -88,8 +104,7 @@ def single_index(
     >>> round(waiting("wage ~ educ", wages)["educ"].estimate, 3)
     0.085
     """
-    if outcome not in _OUTCOMES:
-        raise InputError(f"There is no outcome {outcome!r}. {suggestion(outcome, _OUTCOMES)}")
+    check_choice("outcome", outcome, _OUTCOMES)
     if isinstance(function, tuple) and hasattr(function, "signature"):
         if function.signature.replace("const ", "").replace(" const", "") != SIGNATURE:
             raise InputError(
@@ -100,5 +115,7 @@ def single_index(
     else:
         raise InputError("function must be callable, or a scipy.LowLevelCallable.")
     kernel = Custom(function, _OUTCOMES[outcome].kernel)
-    family = Family(name, kernel, partial(_with_slope, mean) if mean else _no_mean, checked=True)
-    return Estimator(model_of(name, family))
+    family = Family(
+        name, kernel, {"mean": partial(_with_slopes, mean) if mean else _no_mean}, checked=True
+    )
+    return Estimator(model_of(name, family, LikelihoodFit))

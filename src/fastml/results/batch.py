@@ -10,12 +10,12 @@ import numpy as np
 from .._kernels.linalg.status import Status
 from .._types import Array, Flags, Floats
 from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
+from ..analysis.record import Record, Spec, t_degrees
 from ..errors import InputError
-from ..solvers.factor import NOBS
+from ..solvers.batched import member
 from .failures import LABELS, failure
-from .fit import Fit, frozen
+from .fit import frozen
 from .linear import OVERALL, LinearFit, gaussian_loglik, overall_wald
-from .solution import Solution, Spec, member, t_degrees
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,9 +26,9 @@ class Batch:
     ``keys`` labels the groups of ``fit_by``.
     """
 
-    _parts: Sequence[Solution]
+    _parts: Sequence[Record]
     _spec: Spec
-    _result: type[Fit]
+    _result: Any
     keys: Array | None = None
 
     def _gather(self, pick: Any) -> Any:
@@ -42,12 +42,12 @@ class Batch:
     @cached_property
     def params(self) -> Floats:
         """The estimates."""
-        return self._gather(lambda part: part.table[:, 0, self._spec.slots])
+        return self._gather(lambda part: part.params)
 
     @cached_property
     def se(self) -> Floats:
         """Their standard errors."""
-        return self._gather(lambda part: part.table[:, 1, self._spec.slots])
+        return self._gather(lambda part: part.se)
 
     @cached_property
     def ok(self) -> Flags:
@@ -64,13 +64,13 @@ class Batch:
     @property
     def nobs(self) -> Array:
         """The rows that each problem used."""
-        return self._gather(lambda part: part.tally[:, NOBS].astype(np.int64))
+        return self._gather(lambda part: part.tally["nobs"].astype(np.int64))
 
     @property
     def loglik(self) -> Floats:
         """Each log-likelihood."""
         values = self._gather(
-            lambda part: part.climb.loglik if part.climb else gaussian_loglik(part)
+            lambda part: part.search.loglik if part.search else gaussian_loglik(part)
         )
         return np.where(self.ok & (not self._spec.endog), values, np.nan)
 
@@ -124,10 +124,10 @@ class Batch:
     def __getitem__(self, problem: int) -> Any:
         problem = range(len(self))[problem]
         part = int(np.searchsorted(self._starts, problem, "right")) - 1
-        solution = member(self._parts[part], problem - self._starts[part])
-        if solution.status[0]:
-            raise failure(solution, self._spec)
-        return self._result(solution, self._spec)
+        record = member(self._parts[part], problem - self._starts[part])
+        if record.status[0]:
+            raise failure(record, self._spec)
+        return self._result(record, self._spec)
 
     def __repr__(self) -> str:
         labels, counts = np.unique(self.status, return_counts=True)
@@ -141,4 +141,4 @@ class Batch:
 
     @cached_property
     def _df(self) -> Floats:
-        return self._gather(lambda part: t_degrees(self._spec, part))[:, None]
+        return self._gather(lambda part: t_degrees(part, self._spec))[:, None]

@@ -10,12 +10,13 @@ from .._kernels.families.laws import log_curve
 from .._types import Floats
 from ..analysis.distributions import critical_value, unwrap
 from ..analysis.estimate import Estimate, exponentiated, tested
+from ..analysis.index import Indices, indices_of
 from ..data.block import Block
 from ..data.values import is_frame
 from ..errors import InputError
-from ..families.records import log_moment
-from .index import Index, index_of
+from ..families.censored import log_moment
 from .likelihood import LikelihoodFit
+from .survival_plots import plot_curves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,9 +47,9 @@ class DurationFit(LikelihoodFit):
 
     def hazard(self, t: Any, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The rate at which spells end at ``t``, among those that have lasted until then."""
-        if np.any(np.equal(t, 0)) and self._spec.family.extra:
+        if np.any(np.equal(t, 0)) and self._spec.parameters.extra:
             raise InputError("The hazard needs positive times; at 0 it is 0 or infinite.")
-        t = t if self._spec.family.extra else np.where(np.equal(t, 0), 1, t)
+        t = t if self._spec.parameters.extra else np.where(np.equal(t, 0), 1, t)
         z, index = self._standardize(t, at, rows)
         _, slope, curve = self._tail(z)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -64,22 +65,24 @@ class DurationFit(LikelihoodFit):
             raise InputError("p must lie strictly between 0 and 1.")
         laws = {"normal": ndtri(p), "logistic": logit(p), "extreme": np.log(-np.log1p(-p))}
         index, shift = self._at(at, rows, p.ndim), self._sigma * laws[self._law]
-        return self._from_log(index.value + shift, index.se(1.0, shift), level)
+        return self._from_log(index.value[0] + shift, index.se(1.0, shift), level)
 
     def mean(self, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The mean duration. A log-logistic one is infinite if its scale is 1 or more."""
-        index, (shift, slope) = self._at(at, rows), log_moment(self._law, 1, self._extra)
-        return self._from_log(index.value + shift, index.se(1.0, slope), level)
+        index, (shift, slope, _) = self._at(at, rows), log_moment(self._law, 1, self._extra)
+        return self._from_log(index.value[0] + shift, index.se(1.0, slope), level)
 
     def variance(self, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The variance of the duration. A log-logistic one is infinite from a scale of 1/2."""
         index = self._at(at, rows)
-        (first, first_slope), (second, second_slope) = (
+        (first, first_slope, _), (second, second_slope, _) = (
             log_moment(self._law, r, self._extra) for r in (1, 2)
         )
         share = -np.expm1(2 * first - second) if second < np.inf else 1.0
         slope = (second_slope - 2 * (1 - share) * first_slope) / share
-        return self._from_log(2 * index.value + second + np.log(share), index.se(2.0, slope), level)
+        return self._from_log(
+            2 * index.value[0] + second + np.log(share), index.se(2.0, slope), level
+        )
 
     def time_ratios(self, *, level: float = 0.95) -> Estimate:
         """exp(coefficient): the factor by which a unit of each regressor stretches the time."""
@@ -107,8 +110,6 @@ class DurationFit(LikelihoodFit):
         There is a curve for each row of ``at``. Without it, the curve is the average of the
         data's rows, which is what the Kaplan-Meier curve estimates. Returns the matplotlib Axes.
         """
-        from .survival_plots import plot_curves
-
         return plot_curves(self, "survival", data, at, times, level, rows, ax)
 
     def plot_hazard(
@@ -121,13 +122,15 @@ class DurationFit(LikelihoodFit):
         **rows: Any,
     ) -> Any:
         """As ``plot_survival``, for the hazard, over the Kaplan-Meier curve's rates."""
-        from .survival_plots import plot_curves
-
         return plot_curves(self, "hazard", data, at, times, level, rows, ax)
 
     @property
     def _law(self) -> str:
         return str(self._spec.family.law)
+
+    @property
+    def _extra(self) -> float:
+        return float(self.params[-1]) if self._spec.parameters.extra else 0.0
 
     @property
     def _sigma(self) -> float:
@@ -136,13 +139,13 @@ class DurationFit(LikelihoodFit):
     def _tail(self, z: Any) -> Floats:
         return log_curve(self._law, "upper", z)
 
-    def _at(self, at: Any, rows: dict[str, Any], axes: int = 0) -> Index:
+    def _at(self, at: Any, rows: dict[str, Any], axes: int = 0) -> Indices:
         """The index, with an axis for the rows unless there is just one, and ``axes`` more."""
         layout = self._spec.layout
         if at is None and layout.columns:
             raise InputError("The model has regressors, so pass their values as at=.")
         if at is None and "offset" not in layout.roles:
-            index, one = index_of(self, Block([], {}, 1), True), True
+            index, one = indices_of(self._record, self._spec, Block([], {}, 1), True), True
         else:
             index = self._index([] if at is None else [at], rows, ["offset"], False, True)[1]
             flat = (
@@ -150,17 +153,20 @@ class DurationFit(LikelihoodFit):
                 if isinstance(at, dict)
                 else not is_frame(at) and np.ndim(at) < 2
             )
-            one = flat and len(index.value) == 1
+            one = flat and len(index.value[0]) == 1
         shape = (*(() if one else (-1,)), *[1] * axes)
-        return Index._make(np.reshape(part, shape) if np.ndim(part) else part for part in index)
+        covariance = [
+            [np.reshape(c, shape) if np.ndim(c) else c for c in row] for row in index.covariance
+        ]
+        return Indices(index.value.reshape(len(index.value), *shape), covariance)
 
-    def _standardize(self, t: Any, at: Any, rows: dict[str, Any]) -> tuple[Floats, Index]:
+    def _standardize(self, t: Any, at: Any, rows: dict[str, Any]) -> tuple[Floats, Indices]:
         t = np.asarray(t, float)
         if (t < 0).any():
             raise InputError("Times must not be negative.")
         index = self._at(at, rows, t.ndim)
         with np.errstate(divide="ignore"):
-            return (np.log(t) - index.value) / self._sigma, index
+            return (np.log(t) - index.value[0]) / self._sigma, index
 
     def _from_log(self, log: Any, se: Any, level: float) -> Estimate:
         found = tested(log, np.broadcast_to(se, np.shape(log)), np.inf, level)
@@ -172,7 +178,7 @@ class DurationFit(LikelihoodFit):
             raise InputError("The model has no regressors, so it has no ratios.")
         which = [self.names.index(name) for name in names]
         params, gradients = self.params[which], factor * self._jacobian[which]
-        gradients[:, -1] += extra_factor * params * bool(self._spec.family.extra)
+        gradients[:, -1] += extra_factor * params * bool(self._spec.parameters.extra)
         se = self._covariance.standard_errors(gradients)
         return exponentiated(tested(factor * params, se, np.inf, level, names))
 

@@ -1,24 +1,24 @@
 """A failed problem's status as a label or an error, and the warnings of one that succeeded."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from .._kernels.linalg.status import Status
+from ..analysis.record import Record, Spec, dropped_names
 from ..data.faults import fault_error, rows_named
 from ..errors import (
     CollinearityWarning,
     ConvergenceError,
     CovarianceWarning,
     FastmlError,
+    FastmlWarning,
     IdentificationError,
     InputError,
     SeparationError,
     listing,
     warn,
 )
-from ..solvers.existence import influence, involved
-from ..solvers.factor import DROPPED, NOBS
-from .fit import Fit
-from .solution import Solution, Spec
 
 # In the order of the statuses.
 LABELS = {
@@ -38,13 +38,14 @@ LABELS = {
     Status.UNFINISHED: "not converged",
 }
 
+NOT_A_LIKELIHOOD = (
+    "Classical and OPG covariances assume a true likelihood, which sampling weights and "
+    "non-integer outcomes rule out. Use vcov='HC0', or freq= for counts of rows."
+)
 _INPUT = {
     Status.NO_COLUMNS: "Every column is zero, so there is nothing to estimate.",
     Status.ONE_CLUSTER: "A clustered covariance needs at least two clusters, and there is one.",
-    Status.NO_LIKELIHOOD: (
-        "Classical and OPG covariances assume a true likelihood, which sampling weights and "
-        "non-integer Poisson outcomes rule out. Use vcov='HC0', or freq= for counts of rows."
-    ),
+    Status.NO_LIKELIHOOD: NOT_A_LIKELIHOOD,
 }
 _CONVERGENCE = {
     Status.BAD_START: "The log-likelihood or its derivatives are not finite at the start.",
@@ -53,62 +54,62 @@ _CONVERGENCE = {
 }
 
 
-def _columns(spec: Spec, slots: np.ndarray) -> list[str]:
-    return [name for name, marked in zip(spec.names, slots[spec.slots], strict=True) if marked]
-
-
-def _separation(solution: Solution, spec: Spec) -> SeparationError:
-    assert solution.climb is not None and solution.climb.escape is not None
-    columns = _columns(spec, involved(influence(solution.space, 0), solution.climb.escape[0]))
-    if columns:
+def _separation(names: list[str], record: Record, spec: Spec) -> SeparationError:
+    constant = np.array(spec.names, object)[record.jacobian[0, :, 0] != 0].tolist()
+    if names == constant:
         return SeparationError(
-            f"No maximum exists: {listing(columns)} separate{'s' * (len(columns) == 1)} the "
-            "outcomes, so the likelihood rises for ever as the coefficients grow. Drop those "
-            "columns or the rows that they predict perfectly, or merge levels.",
-            columns,
+            "No maximum exists: every row has the same outcome or is censored on the same side, "
+            f"so {listing(names)} separates them and has no finite estimate.",
+            names,
         )
-    space = solution.space
-    constant = _columns(spec, space.mapping[0, :, 0] != 0)
     return SeparationError(
-        f"No maximum exists: every row has the same outcome or is censored on the same side, so "
-        f"{listing(constant)} separates them and has no finite estimate.",
-        constant,
+        f"No maximum exists: {listing(names, len(names))} separate{'s' * (len(names) == 1)} the "
+        "outcomes, so the likelihood rises for ever as the coefficients grow. Leave out those "
+        "columns, merge levels, or pass separation='drop' to leave out the rows that they predict "
+        "perfectly.",
+        names,
     )
 
 
-def _unidentified(solution: Solution, spec: Spec) -> IdentificationError:
-    climb, used = solution.climb, solution.space.used[0]
-    names = [spec.family.extra]
-    fixed = spec.family.extra and not used[-1]
-    if climb and climb.information is not None and climb.information.any() and not fixed:
-        flat = np.zeros(len(used))
-        flat[used] = np.linalg.eigh(climb.information[0][np.ix_(used, used)])[1][:, 0]
-        marked = np.abs(flat) > 1e-3
-        if spec.renamed is None:
-            marked[:-1] = involved(influence(solution.space, 0), flat)[:-1]
-        names = [*_columns(spec, marked)] or [*spec.names]
-    if spec.family.law and spec.family.extra in names:
+def _unidentified(names: list[str], spec: Spec) -> IdentificationError:
+    if spec.family.law and (not names or "log_scale" in names):
         return IdentificationError(
             "The shape (log_scale) is not identified: the rows are observed only as above or below "
             "one common limit, or limits that the regressors determine. For durations, use "
             "dist='exponential' or observe at several times."
         )
     return IdentificationError(
-        f"The parameters are not identified: the likelihood is flat along {listing(names)}."
+        "The parameters are not identified: the likelihood is flat along "
+        f"{listing(names or spec.names)}."
     )
 
 
-def failure(solution: Solution, spec: Spec) -> FastmlError:
-    status, tally = Status(solution.status[0]), solution.tally[0]
+def _no_maximum(running: Mapping[str, int], record: Record, spec: Spec) -> FastmlError:
+    family, search = spec.family, record.search
+    if family.refused and family.refusal and search and family.refused(search.sums)[0]:
+        return family.refusal(search.sums[0])
+    explained = family.explain(running) if family.explain else None
+    return explained or ConvergenceError(
+        "No maximum exists at finite parameters: the likelihood keeps rising as "
+        f"{listing(running) or 'some parameter'} run{'s' * (len(running) < 2)} off."
+    )
+
+
+def failure(record: Record, spec: Spec) -> FastmlError:
+    """The error of the record's first problem."""
+    status, tally = Status(record.status[0]), record.tally[0]
+    blamed = {} if record.blamed is None else record.blamed[0] or {}
+    if isinstance(blamed, FastmlError):
+        return blamed
     if status == Status.INVALID:
-        return fault_error(solution.fault[0], spec.layout)
+        return fault_error(record.fault[0], spec.layout)
     if status == Status.NO_ROWS:
-        gone = f": all {tally[DROPPED]:,.0f} have missing values" if tally[DROPPED] else ""
+        gone = f": all {tally['dropped']:,.0f} have missing values" if tally["dropped"] else ""
         return InputError(f"There are no rows to fit{gone}.")
     if status == Status.TOO_FEW_ROWS:
-        count = max(len(spec.layout.columns) + spec.layout.intercept, tally[NOBS] - solution.df[0])
+        count = max(len(spec.names), tally["nobs"] - record.df_resid[0])
         return InputError(
-            f"A fit needs more rows than columns, and has {tally[NOBS]:,.0f} for {count:,.0f}."
+            f"A fit needs more rows than columns, and has {tally['nobs']:,.0f} for {count:,.0f}."
         )
     if status == Status.FEW_INSTRUMENTS:
         return IdentificationError(
@@ -116,36 +117,39 @@ def failure(solution: Solution, spec: Spec) -> FastmlError:
             "it and not collinear with the other columns."
         )
     if status == Status.SEPARATED:
-        return _separation(solution, spec)
+        return _separation(list(blamed), record, spec)
     if status == Status.UNIDENTIFIED:
-        return _unidentified(solution, spec)
+        return _unidentified(list(blamed), spec)
     if status == Status.BOUNDARY:
-        reason = spec.family.runs_off or "the likelihood keeps rising as some parameter runs off."
-        return ConvergenceError(f"No maximum exists at finite parameters: {reason}")
+        return _no_maximum(blamed, record, spec)
     return (
         InputError(_INPUT[status]) if status in _INPUT else ConvergenceError(_CONVERGENCE[status])
     )
 
 
-def give_warnings(fit: Fit) -> None:
-    solution = fit._solution
-    if fit.collinear:
-        others = "the absorbed effects or " if fit._spec.layout.absorbed else ""
+def give_warnings(record: Record, spec: Spec) -> None:
+    """For a single fit that has NaN among its estimates or their errors."""
+    names = np.array(spec.names, object)
+    if collinear := dropped_names(record, spec):
+        others = "the absorbed effects or " if spec.layout.absorbed else ""
         warn(
-            f"Dropped {listing(fit.collinear)} as collinear with {others}the columns before; the "
+            f"Dropped {listing(collinear)} as collinear with {others}the columns before; the "
             "estimates there are NaN.",
             CollinearityWarning,
         )
-    undefined = [
-        n for n, b, se in zip(fit.names, fit.params, fit.se, strict=True) if b == b and se != se
-    ]
-    if solution.pinned_rows is not None and solution.pinned_rows[0, 0]:
-        cause = f"The leverage is one in {rows_named(solution.pinned_rows[0])}"
-    elif undefined:
-        cause = "The covariance is singular" if fit.vcov_type == "opg" else "A variance is negative"
-    else:
-        return
-    warn(
-        f"{cause}, so the {fit.vcov_type} standard errors of {listing(undefined)} are NaN.",
-        CovarianceWarning,
-    )
+    if record.separated is not None and record.left_out and record.separated[0].any():
+        warn(
+            f"Dropped {record.left_out['separated'][0]:,.0f} rows that are predicted perfectly. No "
+            f"finite estimate exists for {listing(names[record.separated[0]])}, so those are NaN.",
+            FastmlWarning,
+        )
+    undefined = names[np.isnan(record.se[0]) & ~np.isnan(record.params[0])]
+    rows = record.covariance.undefined_rows
+    kind = spec.kind_for(record.search is not None and bool(record.search.pseudo[0]))
+    if len(undefined):
+        known = rows is not None and rows["reason"][0]
+        cause = f"The leverage is one in {rows_named(rows[0])}" if known else kind.undefined_cause  # type: ignore[index]
+        warn(
+            f"{cause}, so the {kind.label} standard errors of {listing(undefined)} are NaN.",
+            CovarianceWarning,
+        )

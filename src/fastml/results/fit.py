@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
-from ..analysis.contrasts import Covariance
+from ..analysis.contrasts import WorkingCovariance
 from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..analysis.estimate import Estimate, position_of, tested
+from ..analysis.record import Record, Spec, dropped_names, t_degrees, working_covariance
 from ..analysis.rendering import Table, number
 from ..analysis.restrictions import parse_restrictions
 from ..errors import InputError, listing
 from ..solvers.differences import gradient_along
-from ..solvers.factor import DROPPED, NOBS
-from .solution import Solution, Spec, t_degrees
 
 
 def frozen(values: Any) -> Any:
@@ -40,7 +39,7 @@ class Fit:
     ``fit["educ"]`` gives that row of the table, and ``print(fit)`` all of it.
     """
 
-    _solution: Solution
+    _record: Record
     _spec: Spec
 
     @property
@@ -51,12 +50,12 @@ class Fit:
     @property
     def params(self) -> Floats:
         """The estimates."""
-        return frozen(self._solution.table[0, 0, self._spec.slots])
+        return frozen(self._record.params[0])
 
     @property
     def se(self) -> Floats:
         """Their standard errors."""
-        return frozen(self._solution.table[0, 1, self._spec.slots])
+        return frozen(self._record.se[0])
 
     @property
     def tvalues(self) -> Floats:
@@ -87,24 +86,23 @@ class Fit:
     @property
     def nobs(self) -> int:
         """The rows used, each counted as often as its frequency says."""
-        return int(self._solution.tally[0, NOBS])
+        return int(self._record.tally["nobs"][0])
 
     @property
     def n_dropped(self) -> int:
         """The rows left out for missing values."""
-        return int(self._solution.tally[0, DROPPED])
+        return int(self._record.tally["dropped"][0])
 
     @property
     def n_clusters(self) -> tuple[int, ...]:
         """The number of clusters along each grouping."""
-        groups = self._solution.groups
+        groups = self._record.covariance.n_clusters
         return () if groups is None else tuple(map(int, groups[0]))
 
     @property
     def collinear(self) -> tuple[str, ...]:
         """The columns that were dropped."""
-        kept = self._solution.space.kept[0, self._spec.slots]
-        return tuple(name for name, keep in zip(self.names, kept, strict=True) if not keep)
+        return dropped_names(self._record, self._spec)
 
     @property
     def loglik(self) -> float:
@@ -179,7 +177,7 @@ class Fit:
         spread = np.sqrt(np.abs(np.diag(self._covariance.matrix)))
         gradient = np.zeros((*value.shape, len(spread)))
         # Along the working parameters, whose errors do not cancel as the user's may.
-        axes = np.flatnonzero(self._solution.space.used[0] & (spread > 0))
+        axes = np.flatnonzero(self._jacobian.any(0) & (spread > 0))
         steps = (self._jacobian * spread).T[axes]
         gradient[..., axes] = gradient_along(call, self.params, steps) / spread[axes]
         return tested(value, self._covariance.standard_errors(gradient), self._df, level)
@@ -195,7 +193,7 @@ class Fit:
         """
         from ..analysis.plots import plot_coefficients
 
-        hidden = ("Intercept", self._spec.family.extra)
+        hidden = ("Intercept", *self._spec.parameters.extra)
         names = names or [name for name in self.names if name not in hidden] or self.names
         return plot_coefficients(self.coefficients(level=level), names, self.vcov_type, ax)
 
@@ -207,29 +205,25 @@ class Fit:
 
     @property
     def _df(self) -> float:
-        return float(t_degrees(self._spec, self._solution)[0])
+        return float(t_degrees(self._record, self._spec)[0])
 
     @property
     def _pseudo(self) -> bool:
-        climb = self._solution.climb
-        return climb is not None and bool(climb.pseudo[0])
+        search = self._record.search
+        return search is not None and bool(search.pseudo[0])
 
     @property
     def _jacobian(self) -> Floats:
         """The parameters' derivatives in the working parameters."""
-        solution, slots = self._solution, self._spec.slots
-        return solution.table[0, 2, slots, None] * solution.space.mapping[0, slots]
+        return self._record.jacobian[0]
 
     @property
-    def _covariance(self) -> Covariance:
-        solution, groups = self._solution, self.n_clusters
-        pinned = None if solution.pinned is None else solution.pinned[0]
-        matrix = solution.covariance[0]
-        return Covariance(matrix, len(matrix) - 1, pinned, min(groups) - 1 if groups else np.inf)
+    def _covariance(self) -> WorkingCovariance:
+        return working_covariance(self._record, self._spec)
 
     @property
     def _parameters(self) -> int:
-        return self.nobs - int(self._solution.df[0])
+        return self.nobs - int(self._record.df_resid[0])
 
     def _counted(self, what: str) -> int:
         """The number of parameters, for what assumes a true likelihood."""
@@ -256,9 +250,9 @@ class Fit:
             raise InputError(f"R needs {len(self.names)} columns, and q an entry for each row.")
         if not (np.isfinite(matrix).all() and np.isfinite(wanted).all()):
             raise InputError("R and q must be finite.")
-        dropped = [name for name in self.collinear if matrix[:, self.names.index(name)].any()]
+        dropped = np.array(self.names, object)[np.isnan(self.params) & matrix.any(0)].tolist()
         if dropped:
-            raise InputError(f"The restrictions involve {listing(dropped)}, dropped as collinear.")
+            raise InputError(f"The restrictions involve {listing(dropped)}, dropped from the fit.")
         return matrix @ np.nan_to_num(self.params) - wanted, matrix @ self._jacobian
 
     def _statistics(self) -> dict[str, float]:
@@ -284,6 +278,11 @@ class Fit:
             *self._facts(),
         ]
         notes = [f"Dropped as collinear: {', '.join(self.collinear)}"] if self.collinear else []
+        notes += [
+            f"Dropped {count[0]:,.0f} {cause} rows"
+            for cause, count in (self._record.left_out or {}).items()
+            if count[0]
+        ]
         table = self.coefficients(level=level).table("t" if spec.use_t else "z")
         title = f"{spec.title or spec.family.title}: {spec.layout.response}"
         return table._replace(title=title, facts=facts, notes=notes)
@@ -293,7 +292,11 @@ class Fit:
     @property
     def __maketables_coef_table__(self) -> Any:
         names = {"estimate": "b", "tvalue": "t", "pvalue": "p", "lower": "ci95l", "upper": "ci95u"}
-        return self.to_frame().rename(columns=names).drop(index=list(self.collinear))
+        return (
+            self.to_frame()
+            .rename(columns=names)
+            .drop(index=np.array(self.names)[np.isnan(self.params)])
+        )
 
     def __maketables_stat__(self, key: str) -> Any:
         shared = {

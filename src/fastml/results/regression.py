@@ -1,6 +1,6 @@
 """What fits with regressors offer on rows: predictions, residuals and marginal effects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from .._types import Floats
 from ..analysis.distributions import critical_value
+from ..analysis.effects import add_effects, constant_of
 from ..analysis.estimate import Estimate
+from ..analysis.index import INDEX_ROLES, Indices, indices_of
 from ..data.block import Block, column
 from ..errors import InputError
-from ..families.records import Mean, identity_mean
-from .effects import add_effects, constant_of
+from ..families.means import Smooth, identity
+from ..habits import check_choice
 from .fit import Fit
-from .index import Index, index_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +25,8 @@ class RegressionFit(Fit):
     Row options that were column names are found in the frame. Those that were arrays, such as
     ``offset`` or ``weights``, must be passed again where the method needs them.
     """
+
+    _expected = "mean"  # the kind of prediction that is the response's expectation
 
     def predict(
         self,
@@ -55,22 +58,22 @@ class RegressionFit(Fit):
         """
         if interval not in (None, "confidence", "prediction"):
             raise InputError(f"interval must be 'confidence' or 'prediction', not {interval!r}.")
-        needs = ["offset", *self._needs(kind, interval)]
+        needs = [*INDEX_ROLES, *self._needs(kind, interval)]
         block, index = self._index(
             [] if data is None else [data], rows, needs, False, bool(interval)
         )
         mean = self._mean(kind, block)
-        value, slope, extra_slope = mean(index.value, self._extra)
         if interval is None:
-            return value
+            return mean(index.value, 0).value
+        value, slopes, _ = mean(index.value, 1)
         with np.errstate(invalid="ignore", divide="ignore"):
             # The interval is made on the scale of the index, so it respects the mean's range.
-            shift = np.where(extra_slope == 0, 0, extra_slope / slope) if np.any(extra_slope) else 0
-            se = index.se(1.0, shift)
+            se = index.se(1.0, *(np.where(each == 0, 0, each / slopes[0]) for each in slopes[1:]))
         se = self._with_noise(se, block) if interval == "prediction" else se
-        margin = critical_value(level, self._df) * se
-        lower, upper = (mean(index.value + side * margin, self._extra)[0] for side in (-1, 1))
-        return Estimate(value, se * np.abs(slope), lower, upper, level)
+        margin = np.zeros_like(index.value)
+        margin[0] = critical_value(level, self._df) * se
+        lower, upper = (mean(index.value + side * margin, 0).value for side in (-1, 1))
+        return Estimate(value, se * np.abs(slopes[0]), lower, upper, level)
 
     def residuals(self, *data: Any, **rows: Any) -> Floats:
         """The response minus its predicted mean, with NaN for incomplete rows."""
@@ -97,7 +100,7 @@ class RegressionFit(Fit):
         >>> fit.margins(wages).names
         ('educ', 'exper')
         """
-        from .margins import average_effects
+        from ..analysis.margins import average_effects
 
         return average_effects(self, data, variables, kind, level, rows)
 
@@ -109,10 +112,6 @@ class RegressionFit(Fit):
         fitted = column(block, "response") - residuals
         return plot_residuals(fitted, residuals * np.sqrt(column(block, "weights", 1.0)), kind, ax)
 
-    @property
-    def _extra(self) -> float:
-        return float(self.params[-1]) if self._spec.family.extra else 0.0
-
     def _needs(self, kind: str, interval: str | None) -> list[str]:
         """The row options, beside the offset, that such a prediction depends on."""
         if interval == "prediction":
@@ -122,10 +121,14 @@ class RegressionFit(Fit):
     def _with_noise(self, se: Floats, block: Block) -> Floats:
         raise NotImplementedError
 
-    def _mean(self, kind: str, block: Block) -> Mean:
-        if kind not in ("mean", "index"):
-            raise InputError(f"kind must be 'mean' or 'index' for this fit, not {kind!r}.")
-        return self._spec.family.mean if kind == "mean" else identity_mean
+    def _mean(self, kind: str, block: Block) -> Callable[[Floats, int], Smooth]:
+        """A function of the indices and of the order of derivatives, for the block's rows."""
+        means = {**self._spec.family.means, "index": identity}
+        check_choice("kind", kind, means)
+        rows = {
+            role: column(block, role) for role in self._needs(kind, None) if role in block.fields
+        }
+        return lambda index, order: means[kind](index, rows, order)
 
     def _index(
         self,
@@ -134,20 +137,20 @@ class RegressionFit(Fit):
         needs: Sequence[str],
         response: bool,
         variance: bool = False,
-    ) -> tuple[Block, Index]:
+    ) -> tuple[Block, Indices]:
         block, absorbed = self._spec.layout.bind(data, rows, needs, response)
-        if variance and self._solution.effects:
+        if variance and self._record.effects:
             raise InputError("With absorbed effects there are no intervals for predictions.")
-        index = index_of(self, block, variance)
-        if absorbed or self._solution.effects:
-            add_effects(index.value, self._solution.effects, absorbed, self._spec.layout.absorbed)
-            index.value[:] -= constant_of(self._solution.space, self._solution.theta)
+        index = indices_of(self._record, self._spec, block, variance)
+        if absorbed or self._record.effects:
+            add_effects(index.value[0], self._record.effects, absorbed, self._spec.layout.absorbed)
+            index.value[:] -= constant_of(self._record)
         return block, index
 
     def _residuals(
         self, data: Sequence[Any], rows: dict[str, Any], needs: Sequence[str] = ()
     ) -> tuple[Block, Floats]:
-        block, index = self._index(data, rows, ["offset", *needs], True)
-        return block, column(block, "response") - self._spec.family.mean(index.value, self._extra)[
-            0
-        ]
+        needs = [*INDEX_ROLES, *self._needs(self._expected, None), *needs]
+        block, index = self._index(data, rows, needs, True)
+        expected = self._mean(self._expected, block)(index.value, 0).value
+        return block, column(block, "response") - expected

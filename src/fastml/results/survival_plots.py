@@ -1,21 +1,17 @@
 """Fitted survival and hazard curves over their nonparametric counterparts."""
 
 from collections.abc import Sequence
-from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._kernels.passes.rowwise import column_sums
 from .._types import Floats
 from ..analysis.distributions import critical_value
 from ..analysis.estimate import Estimate
+from ..analysis.index import summed_gradient
 from ..analysis.plots import axes
 from ..data.block import Block, column, complete_rows, row_weights
 from ..errors import InputError
-
-if TYPE_CHECKING:
-    from .duration import DurationFit
 
 _ROLES = ("offset", "event", "upper", "censor_at", "observed_at", "entry", "weights", "freq")
 _MOST_ROWS = 20_000  # that an average curve is taken over
@@ -35,10 +31,10 @@ def _kaplan_meier(block: Block) -> tuple[Floats, Any]:
 
 
 def _average(
-    fit: "DurationFit", what: str, block: Block, index: Floats, times: Floats, level: float
+    fit: Any, what: str, block: Block, index: Floats, times: Floats, level: float
 ) -> Estimate:
     """The curve of the mixture of the rows, with a band by the delta method on its log."""
-    space, sigma = fit._solution.space, fit._sigma
+    sigma, count = fit._sigma, len(fit._spec.parameters.indices)
     weights = np.where(np.isfinite(index), row_weights(block), 0)
     rows = np.flatnonzero(weights)
     if len(rows) > _MOST_ROWS:
@@ -50,8 +46,8 @@ def _average(
 
     def log_of_sum(terms: Floats, slopes: Floats) -> tuple[Floats, Floats]:
         slopes = np.nan_to_num(slopes) / -terms.sum(1, keepdims=True)
-        gradient = sample.run(column_sums, add, space.basis, slopes / sigma) @ space.whitener[0]
-        gradient[:, -1] = (slopes * z).sum(1)
+        both = np.array([slopes / sigma, slopes * z])
+        gradient = summed_gradient(fit._record, fit._spec, sample, both[:count])
         return np.log(terms.sum(1)), gradient
 
     with np.errstate(all="ignore"):
@@ -61,7 +57,7 @@ def _average(
                 np.nan_to_num(-survive * slope), -survive * (slope**2 + curve)
             )
             log, gradient = density - log - np.log(sigma * times), own - gradient
-            gradient[:, -1] -= 1
+            gradient[:, -1] -= count > 1
     se = fit._covariance.standard_errors(gradient)
     margin = critical_value(level, np.inf) * se
     return Estimate(
@@ -70,7 +66,7 @@ def _average(
 
 
 def plot_curves(
-    fit: "DurationFit",
+    fit: Any,
     what: str,
     data: Sequence[Any],
     at: Any,
@@ -110,7 +106,7 @@ def plot_curves(
             )
     times = np.asarray(times, float)
     if at is None and data:
-        curves, labels = _average(fit, what, block, index.value, times, level), ["Fitted"]
+        curves, labels = _average(fit, what, block, index.value[0], times, level), ["Fitted"]
     else:
         curves = getattr(fit, what)(times, at, level=level, **({} if data else rows))
         count = len(np.atleast_2d(curves.estimate))

@@ -107,7 +107,7 @@ def _frame(found: Estimate[Any], extras: Sequence[str] = ()) -> Any:
 
 def _of_fit(fit: Fit, found: Estimate[Any], **statistics: Any) -> Column:
     spec = fit._spec
-    extras = [spec.family.extra] if spec.family.extra else []
+    extras = list(spec.parameters.extra)
     own = {"model": spec.title or spec.family.title, "N": fit.nobs, "n_clusters": fit.n_clusters}
     return Column(
         coefficients=_frame(found, extras),

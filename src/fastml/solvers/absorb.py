@@ -14,11 +14,12 @@ import numpy as np
 from .._kernels.families.family import Family as Kernel
 from .._kernels.passes.effects import level_sums
 from .._kernels.tiles.basis import choose_basis
+from .._kernels.tiles.scaling import Basis
 from .._types import Array, Floats
 from ..data.block import Block, block_edges
 from ..data.ids import Grouping
 from .coupling import Coupling
-from .factor import Factor, factor_in
+from .first_pass import FirstPass, first_pass_in
 
 
 class Absorption(NamedTuple):
@@ -26,7 +27,7 @@ class Absorption(NamedTuple):
     ``tolerance``. ``parameters`` is the rank of all the dummies together."""
 
     block: Block
-    factor: Factor
+    first: FirstPass
     explained: Floats
     mean: Floats
     tolerance: float
@@ -37,14 +38,14 @@ class Absorption(NamedTuple):
     weights: Floats
 
 
-def _sums(block: Block, kernel: Kernel, weights: Floats) -> tuple[Floats, Floats]:
+def _sums(block: Block, kernel: Kernel, weights: Floats) -> tuple[Basis, Floats]:
     levels = sum(size for _, size in block.factors)
     edges = block_edges(block.length, block.rows.width, min(16 * levels, block.length // 2 + 1))
     for thorough in (False, True):
         basis = choose_basis(block.rows, kernel, thorough)
         sums = block.run_on(edges, level_sums, add, basis, weights)
         size = np.abs(sums[:, : block.rows.width]).max(0)
-        if ((size < 1e50) & ((size > 1e-50) | (basis[0, 1] != 0))).all():
+        if ((size < 1e50) & ((size > 1e-50) | (basis.shift[0] != 0))).all():
             break
     return basis, sums
 
@@ -74,9 +75,9 @@ def absorb(block: Block, kernel: Kernel) -> Absorption:
     explained = np.einsum("ij,ij->j", effects, sums)[:width] / mass
     mean = tables[main].sum(0)[:width] / mass
     tolerance = 1e-11 if len(masses) == 1 else 1e-8
-    factor = factor_in(basis, kernel, block)
+    first = first_pass_in(basis, kernel, block)
     return Absorption(
-        block, factor, np.abs(explained), mean, tolerance, parameters, masses, links, main, weights
+        block, first, np.abs(explained), mean, tolerance, parameters, masses, links, main, weights
     )
 
 

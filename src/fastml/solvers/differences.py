@@ -8,13 +8,19 @@ import numpy as np
 from .._types import Floats
 
 _TARGET = 1e-12  # relative error at which to stop
-_LEVELS = 60
+_GOOD = 1e-5  # an error below this grows again only through rounding
+_LEVELS = 60  # halvings, which take any step down to rounding
+_ORDERS = 5  # of the extrapolation; higher ones only magnify rounding
+_PROBE = 64  # a slope's size is judged from this part of the step
 
 
-def extrapolate(difference: Callable[[float], Any], step: float, floor: float = 0) -> Floats:
+def extrapolate(
+    difference: Callable[[float], Any], step: float, floor: float = 0, target: float = _TARGET
+) -> Floats:
     """The limit of a difference whose error is even in the step. NaN if it is nowhere finite.
 
-    Errors are judged against the result's size plus ``floor``.
+    Errors are judged against the result's size plus ``floor``. It stops once two estimates agree
+    to within ``target``.
     """
     row: list[Floats] = []
     best, least = None, np.inf
@@ -24,7 +30,7 @@ def extrapolate(difference: Callable[[float], Any], step: float, floor: float = 
             if not np.isfinite(value).all():  # the step left the function's domain
                 row = []
                 continue
-            before, row = row[:5], [value]
+            before, row = row[:_ORDERS], [value]
             for order, earlier in enumerate(before, 1):
                 row.append(row[-1] + (row[-1] - earlier) / (4**order - 1))
             if not before:
@@ -33,18 +39,23 @@ def extrapolate(difference: Callable[[float], Any], step: float, floor: float = 
             if error < least:
                 best, least = row[-1], error
             # Once the estimate is good, a growing error is rounding.
-            if least <= _TARGET or (least < 1e-5 and error > least):
+            if least <= target or (least < _GOOD and error > least):
                 break
     return value * np.nan if best is None else best
 
 
 def slope(
-    function: Callable[[Floats], Any], at: Floats, along: Floats, step: float, floor: float = 0
+    function: Callable[[Floats], Any],
+    at: Floats,
+    along: Floats,
+    step: float,
+    floor: float = 0,
+    target: float = _TARGET,
 ) -> Floats:
     def difference(h: float) -> Floats:
         return np.subtract(function(at + h * along), function(at - h * along)) / (2 * h)
 
-    return extrapolate(difference, step, floor)
+    return extrapolate(difference, step, floor, target)
 
 
 def gradient_along(function: Callable[[Floats], Any], at: Floats, steps: Floats) -> Floats:
@@ -54,7 +65,9 @@ def gradient_along(function: Callable[[Floats], Any], at: Floats, steps: Floats)
     """
     value = function(at)
     with np.errstate(all="ignore"):
-        changes = np.array([np.abs(function(at + step / 64) - value) * 64 for step in steps])
+        changes = np.array(
+            [np.abs(function(at + step / _PROBE) - value) * _PROBE for step in steps]
+        )
     size = np.nan_to_num(changes, posinf=0).reshape(-1, *value.shape).max(0, initial=0)
     size = np.where(size > 0, size, 1)
     slopes = [size * slope(lambda x: function(x) / size, at, step, 1.0, 1.0) for step in steps]

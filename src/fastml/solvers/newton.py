@@ -1,31 +1,161 @@
-"""Newton-Raphson for a batch of problems; a single fit is a batch of one."""
+"""Newton-Raphson with a line search, for a batch of problems that advance side by side."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from .._kernels.linalg.search import Search
-from .._types import Flags, Floats
+import numpy as np
 
-# From parameters, for the active problems: a row of [log-likelihood, score, information].
-Objective = Callable[[Floats, Flags], Floats]
+from .._kernels.linalg.cholesky import solve
+from .._kernels.linalg.estimates import step_lengths
+from .._kernels.linalg.status import Status
+from .._types import Array, Flags, Floats
+from .batched import OK, failed
+from .line_search import Derivatives, Step, line_search
+from .objective import Evaluation
 
-DECREMENT, LENGTH, FIRMNESS, ITERATIONS, FRACTION = range(5)  # the first columns of Search.state
+# A step below this that is no smaller than the last one is rounding noise in the score.
+_NOISE_FLOOR = 1e-6
+_SHRINKING = 0.9
+# A long step that promises less than this says that the maximum may lie at infinity.
+_FLAT_DECREMENT = 1e-9
+_FLAT_LENGTH = 1e-3
+# Curvature below this share of the diagonal is rounding, and a step does not divide by less.
+_LEAST_CURVATURE = 1e-10
+
+
+class Limits(NamedTuple):
+    tol: float = 1e-10
+    max_iter: int = 100
+    patient: bool = False  # whether to go on along a direction that is nearly flat
+
+
+class Geometry(NamedTuple):
+    """How to judge steps, per problem.
+
+    ``used`` marks the parameters that may move, the first ``common`` of which share their units.
+    ``mass`` counts the rows. A step's length is its largest entry, as it is or times ``metric``.
+    """
+
+    used: Flags
+    mass: Floats
+    common: int = 0
+    metric: Floats | None = None
+
+
+class Maximum(NamedTuple):
+    """Where each search ended. ``here`` and ``step`` are from the last point evaluated.
+
+    ``trace`` has the log-likelihood, the decrement and the step's length at each point, of which
+    a problem has one more than ``iterations``.
+    """
+
+    status: Array
+    theta: Floats
+    loglik: Floats
+    here: Evaluation
+    step: Step
+    iterations: Array
+    trace: Floats
 
 
 def maximize(
-    objective: Objective, search: Search, steer: Callable[[Search], None] | None = None
-) -> list[Floats]:
-    """Run until every problem has a final status. Returns each round's row of the trace.
+    derivatives: Derivatives,
+    start: Floats,
+    active: Flags,
+    geometry: Geometry,
+    limits: Limits,
+    improve: Callable[[Floats, Evaluation, Step], Step] | None = None,
+) -> Maximum:
+    """Climb from ``start`` until every active problem has stopped.
 
-    ``steer`` may move a trial point, which the line search then judges as it would any other.
+    ``improve`` may change a step, which the line search then judges as it would any other.
     """
-    trace = []
-    while search.running:
-        search.line_search(objective(search.trial, search.active))
-        trace.append(search.newton_step())
-        if steer and search.running:
-            steer(search)
-    return trace
+    theta, here = start, derivatives(start, active, 2)
+    status = failed(np.zeros(len(start), np.int32), np.isnan(here.loglik), Status.BAD_START)
+    running = started = active & (status == OK)
+    iterations, trace, last_step = np.zeros(len(start), np.int64), [], None
+    while True:
+        step = newton_step(here, started, geometry)
+        trace.append((here.loglik, step.decrement, step.length))
+
+        converged, flat = stopping_rule(step, last_step, geometry.mass, limits)
+        status = failed(status, running & flat, Status.FLAT)
+        running = running & ~(converged | flat)
+        if len(trace) > limits.max_iter or not np.count_nonzero(running):
+            break
+
+        last_step = step
+        if improve:
+            step = improve(theta, here, step)
+        theta, here, moved = line_search(derivatives, theta, here, step, running, geometry.mass)
+        status = failed(status, running & ~moved, Status.STALLED)
+        running = moved
+        iterations += moved
+
+    status = failed(status, running, Status.UNFINISHED)
+    # The last step is too small to need checking.
+    done = status == OK
+    return Maximum(
+        status=status,
+        theta=theta + done[:, None] * step.direction,
+        loglik=here.loglik + done * step.decrement / 2,
+        here=here,
+        step=step,
+        iterations=iterations,
+        trace=np.array(trace).transpose(2, 0, 1),
+    )
 
 
-def information_of(values: Floats, width: int) -> Floats:
-    return values[:, 1 + width :].reshape(-1, width, width).copy()
+def newton_step(here: Evaluation, active: Flags, geometry: Geometry) -> Step:
+    """The inverse information times the score, made to go uphill where the former is indefinite."""
+    used, common = geometry.used, geometry.common
+    direction, decrement, pivot = solve(here.information, here.score, used, active, common)
+    if np.count_nonzero(pivot) < np.count_nonzero(active):
+        unsolved = active & (pivot == 0)
+        score = here.score[unsolved]
+        uphill = _uphill(here.information[unsolved], score, used[unsolved], common)
+        direction[unsolved], decrement[unsolved] = uphill, (uphill * score).sum(1)
+    return Step(direction, decrement, step_lengths(direction, geometry.metric), pivot)
+
+
+def _uphill(information: Floats, score: Floats, used: Flags, common: int) -> Floats:
+    """Newton's step with each eigenvalue of the scaled information replaced by its size.
+
+    Along a direction of the wrong curvature it goes uphill as far as that curvature suggests, and
+    along the others it is still Newton's step.
+    """
+    diagonal = np.abs(np.diagonal(information, axis1=1, axis2=2)) * used
+    diagonal[:, :common] = diagonal[:, :common].max(1, keepdims=True, initial=0)
+    unit = used / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    scaled, pull = information * unit[:, :, None] * unit[:, None, :], score * unit
+    # A matrix that is only singular, as under separation, needs no eigenvalues.
+    ridge = _LEAST_CURVATURE * np.eye(used.shape[1])
+    direction, _, pivot = solve(scaled + ridge, pull, used, np.ones(len(used), bool), 0)
+    indefinite = pivot == 0
+    values, vectors = np.linalg.eigh(scaled[indefinite])
+    along = (pull[indefinite, None] @ vectors)[:, 0] / np.maximum(np.abs(values), _LEAST_CURVATURE)
+    direction[indefinite] = (vectors @ along[:, :, None])[:, :, 0]
+    return direction * unit
+
+
+def stopping_rule(
+    step: Step, last_step: Step | None, mass: Floats, limits: Limits
+) -> tuple[Flags, Flags]:
+    """Where the search has converged, and where it has come to a flat stretch instead."""
+    near = step.decrement <= _FLAT_DECREMENT + max(limits.tol, _NOISE_FLOOR) ** 2 * mass
+    if not np.count_nonzero(near):
+        return near, near
+    error = _error(step, mass)
+    converged = error <= limits.tol
+    if last_step is not None:
+        converged |= (error <= _NOISE_FLOOR) & (error >= _SHRINKING * _error(last_step, mass))
+    singular, level = step.smallest_pivot == 0, step.decrement < _FLAT_DECREMENT
+    flat = singular & (converged | level)
+    if not limits.patient:
+        flat |= level & ~converged & (step.length > _FLAT_LENGTH)
+    return converged, flat
+
+
+def _error(step: Step, mass: Floats) -> Floats:
+    """The larger of the step's length and the root of the decrement per row."""
+    return np.maximum(step.length, np.sqrt(np.abs(step.decrement) / mass))

@@ -1,58 +1,74 @@
-"""A model's column space, and a parameter value in it."""
+"""The column space of one index: its rank, its working columns and its least-squares fit."""
 
 from typing import NamedTuple
 
-from .._kernels.families.family import Family as Kernel
-from .._kernels.linalg.rank import Measure, column_space
-from .._types import Flags, Floats
-from .factor import Factor
+import numpy as np
 
-RANK, CONSTANT, STAND_IN, RESIDUAL, TOTAL, SPREAD, SIZE, CONDITION, RAW_CONDITION = map(
-    int, Measure
-)
+from .._kernels.linalg.rank import column_space
+from .._kernels.tiles.scaling import Basis
+from .._types import Array, Flags, Floats
+from .first_pass import FirstPass
 
 
 class Space(NamedTuple):
-    """Per problem, over the slots [constant, regressors..., response or extra parameter].
+    """Per problem, over the tile's columns [constant, regressors...].
 
     The tile Z in ``basis`` times ``whitener`` is the working columns U, which are orthogonal with
     mean square one. ``mapping`` takes their coefficients to those of the user's scaled columns.
     ``used`` marks the working columns and ``kept`` the user's; ``theta`` is the least-squares fit.
+
+    Where some of the user's columns add up to a constant, Z times ``relation`` is zero. The basis
+    has the response's shift only where there is a constant.
     """
 
-    basis: Floats
+    basis: Basis
     whitener: Floats
     mapping: Floats
     theta: Floats
-    null: Floats
-    measures: Floats
+    relation: Floats
+    measures: Array
     used: Flags
     kept: Flags
-    delicate: Flags
-
-
-class Point(NamedTuple):
-    """What a pass needs to compute each row's index and score. It skips problems not active."""
-
-    family: Kernel
-    basis: Floats
-    whitener: Floats
-    delicate: Flags
-    theta: Floats
-    active: Flags
+    ill_conditioned: Flags
+    triangle: Floats
 
 
 def span(
-    factor: Factor,
+    first: FirstPass,
     intercept: bool,
     select: Flags | None = None,
     absorbed: Floats | None = None,
     tolerance: float = 0,
 ) -> Space:
-    return Space(
-        *column_space(factor.triangle, factor.basis, intercept, select, absorbed, tolerance)
+    """The space of the tile columns that ``select`` marks, or of them all.
+
+    ``absorbed`` is each column's mean square that effects took out, to within ``tolerance``.
+    """
+    fields = column_space(
+        first.triangle, first.basis, intercept, select, first.rounding, absorbed, tolerance
+    )
+    return Space._make((*fields, first.triangle))
+
+
+def leading(space: Space, regressors: int) -> Space:
+    """A space that selected the first regressors, as that of a tile without the others."""
+    size = 1 + regressors
+    places = [*range(size), -1]
+    return space._replace(
+        basis=space.basis.leading(regressors),
+        triangle=space.triangle[:, places][:, :, places],
+        **{name: getattr(space, name)[:, :size, :size].copy() for name in ("whitener", "mapping")},
+        **{n: getattr(space, n)[:, :size].copy() for n in ("theta", "relation", "used", "kept")},
     )
 
 
-def point_at(kernel: Kernel, space: Space, theta: Floats, active: Flags) -> Point:
-    return Point(kernel, space.basis, space.whitener, space.delicate, theta, active)
+def selection(first: FirstPass, columns: range) -> Flags | None:
+    """A range of the tile's columns as ``span`` takes it."""
+    width = first.triangle.shape[1]
+    return None if len(columns) == width - 2 else np.isin(np.arange(width), columns)
+
+
+def mean_square_triangle(triangle: Floats) -> Floats:
+    """The regressors' part, scaled so that its columns' norms are their root mean squares."""
+    with np.errstate(invalid="ignore", divide="ignore"):  # a failed problem may have no rows
+        return triangle[:, :-1, :-1] / triangle[:, :1, :1]

@@ -8,13 +8,16 @@ import numpy as np
 
 from .._kernels.families.family import Family as Kernel
 from .._kernels.passes.rowwise import expand
-from .._kernels.tiles.rows import FIELD_NAMES
+from .._kernels.tiles.rows import gather
+from .._kernels.tiles.scaling import plain_basis
 from .._types import Floats
-from ..data.block import TILE, Block, Source, plain_basis
-from ..data.chunks import Stream
-from .factor import LIVE, Factor, factor_block, factorize, merge_factors
+from ..data.block import TILE, Block, Source
+from .first_pass import FirstPass, first_pass, first_pass_of_block, merge_first_passes
 
-_THINNING = 16
+THINNING = 16
+# A smaller sample says too little to save a pass.
+_LEAST_ROWS = 8 * TILE
+_ROWS_PER_COLUMN = 40
 _MOST_VALUES = 2**21  # of a stream's sample
 
 
@@ -31,18 +34,15 @@ def _thin(sample: Sample, step: int) -> Sample:
 
 
 def _take(block: Block, most: int) -> Sample:
-    names = tuple(name for name in FIELD_NAMES if name in block.fields)
-    step = _THINNING
+    names = tuple(sorted(block.fields, key=lambda name: name == "absent"))
+    step = THINNING
     while block.length * (block.rows.width + len(names)) > step * most:
         step *= 2
     order = np.arange(0, block.length, step)
-
-    def read(terms: object) -> Floats:
-        rows = Block(terms, {}, len(order), order=order, drop=True).rows  # type: ignore[arg-type]
-        return expand(rows, 0, len(order), plain_basis(rows.width))
-
-    fields = [read([[block.fields[name]]]) for name in names]
-    return Sample(np.vstack([read(block.terms), *fields]), step, names)
+    rows = Block(block.terms, {}, len(order), order=order, drop=True).rows
+    regressors = expand(rows, 0, len(order), plain_basis(rows.width))
+    fields = [gather(block.fields[name], order) for name in names]
+    return Sample(np.vstack([regressors, *fields]), step, names)
 
 
 def _join(first: Sample, second: Sample) -> Sample:
@@ -60,30 +60,31 @@ def _with_mask(sample: Sample) -> Sample:
     return Sample(np.pad(sample.values, ((0, 1), (0, 0))), sample.step, (*sample.names, "absent"))
 
 
-def _visit(kernel: Kernel, most: int, block: Block) -> tuple[Factor, Sample]:
-    return factor_block(kernel, block), _take(block, most)
+def _visit(kernel: Kernel, most: int, block: Block) -> tuple[FirstPass, Sample]:
+    return first_pass_of_block(kernel, block), _take(block, most)
 
 
-def _merge(first: tuple[Factor, Sample], second: tuple[Factor, Sample]) -> tuple[Factor, Sample]:
-    return merge_factors(first[0], second[0]), _join(first[1], second[1])
+def _merge(
+    first: tuple[FirstPass, Sample], second: tuple[FirstPass, Sample]
+) -> tuple[FirstPass, Sample]:
+    return merge_first_passes(first[0], second[0]), _join(first[1], second[1])
 
 
 def _enough(rows: float, width: int) -> bool:
-    return rows >= _THINNING * max(8 * TILE, 40 * width)
+    return rows >= THINNING * max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
 
 
-def factor_and_sample(source: Source, kernel: Kernel) -> tuple[Factor, Block | None]:
+def first_pass_and_sample(source: Source, kernel: Kernel) -> tuple[FirstPass, Block | None]:
     """The first pass, and a sample if the problem is large enough to gain by one."""
     if type(source) is Block:
         large = source.problems == 1 and _enough(source.length, source.rows.width)
-        return factorize(source, kernel), replace(source, skip=_THINNING - 1) if large else None
-    assert isinstance(source, Stream)
-    visit = partial(_visit, kernel, max(_MOST_VALUES // source.pieces, 1))
-    factor, (values, _, names) = source.reduce(visit, _merge)
-    if not _enough(factor.tally[0, LIVE], factor.basis.shape[2]):
-        return factor, None
+        return first_pass(source, kernel), replace(source, skip=THINNING - 1) if large else None
+    visit = partial(_visit, kernel, max(_MOST_VALUES // getattr(source, "pieces", 1), 1))
+    first, (values, _, names) = source.reduce(visit, _merge)
+    if not _enough(first.tally["live"][0], first.triangle.shape[1]):
+        return first, None
     k = len(values) - len(names)
     terms = [[values[:k].T]] if k else []
-    return factor, Block(
+    return first, Block(
         terms, dict(zip(names, values[k:], strict=True)), values.shape[1], drop=True
     )

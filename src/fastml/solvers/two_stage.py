@@ -10,8 +10,7 @@ import numpy as np
 
 from .._kernels.linalg.triangle import stack
 from .._types import Flags, Floats
-from .factor import Factor
-from .space import CONSTANT, RESIDUAL, Space
+from .space import Space
 
 # A canonical correlation between regressors and instruments below this is rounding.
 _UNRELATED = 1e-9
@@ -28,6 +27,7 @@ class Regression(NamedTuple):
     theta: Floats
     residual: Floats
     rank: Floats
+    of_response: bool = True  # or else of a regressor
 
 
 class TwoStage(NamedTuple):
@@ -56,7 +56,6 @@ def _projector(columns: Floats) -> Floats:
 
 
 def two_stage(
-    factor: Factor,
     joint: Space,
     model: Space,
     instruments: Space,
@@ -64,9 +63,9 @@ def two_stage(
     excluded: int,
     active: Flags,
 ) -> TwoStage:
-    """``endog`` are slots; the instruments outside the model have those from ``excluded`` on."""
+    """``endog`` are tile columns, and so are the excluded instruments from ``excluded`` on."""
     m = joint.theta.shape[1]
-    triangle = np.where(active[:, None, None], factor.triangle, np.eye(m))
+    triangle = np.where(active[:, None, None], joint.triangle[:, :m, :m], np.eye(m))
     triangle = triangle / triangle[:, :1, :1]
 
     def columns(space: Space) -> Floats:
@@ -76,20 +75,20 @@ def two_stage(
     x, z = frame @ columns(model), frame @ columns(instruments)
     on_x, on_z = x @ x.mT, z @ z.mT
     origin = np.zeros_like(joint.theta)
-    origin[:, 0] = joint.basis[:, 1, -1] - model.basis[:, 1, -1]
+    origin[:, 0] = joint.basis.response_shift - model.basis.response_shift
     y = np.where(active[:, None], joint.theta + origin, 0)
-    unexplained = joint.measures[:, RESIDUAL]
+    unexplained = joint.measures["residual"]
 
     first = on_z @ x
-    system = first.copy()
-    system[:, :, -1] = _times(on_z, y)
-    upper = stack(np.zeros_like(system), system, False)
+    system = np.concatenate([first, on_z @ y[:, :, None]], 2)
+    solved = stack(np.zeros((len(system), m + 1, m + 1)), system, False)
+    upper, projected = solved[:, :m, :m], solved[:, :m, m]
     pivots = np.diagonal(upper, axis1=1, axis2=2)
     identified: Any = ((pivots > _UNRELATED) | ~model.used).all(1)
     usable = model.used & identified[:, None]
     both = usable[:, :, None] & usable[:, None, :]
     inverse = np.linalg.inv(np.where(both, upper, np.eye(m))) * both
-    theta = _times(inverse, upper[:, :, -1])
+    theta = _times(inverse, projected)
     fitted_columns = first @ inverse
 
     def regression(tested: Floats, fitted: Floats, rank: Floats) -> Regression:
@@ -100,8 +99,8 @@ def two_stage(
         on_z - fitted_columns @ fitted_columns.mT, _times(x, theta), _trace(on_x)
     )
     targets = triangle[:, :, endog]
-    if not instruments.measures[:, CONSTANT].all():
-        shifts = joint.basis[:, 1, endog] * (1 - instruments.measures[:, CONSTANT, None])
+    if not instruments.measures["has_constant"].all():
+        shifts = joint.basis.shift[:, endog] * (1 - instruments.measures["has_constant"][:, None])
         targets = targets + triangle[:, :, :1] * shifts[:, None, :]
     targets = frame @ targets
     errors = targets - on_z @ targets
@@ -110,7 +109,7 @@ def two_stage(
     control = regression(controls, _times(on_x + controls, y), _trace(on_x + controls))
     outside = z[:, :, excluded:] @ z[:, :, excluded:].mT
     stages = [
-        Regression(target, outside, np.eye(m)[-1] - error, (error**2).sum(1), _trace(on_z))
+        Regression(target, outside, -error, (error**2).sum(1), _trace(on_z), False)
         for target, error in zip(targets.transpose(2, 0, 1), errors.transpose(2, 0, 1), strict=True)
     ]
     return TwoStage(

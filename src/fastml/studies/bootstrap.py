@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Floats
-from ..covariance.kinds import Cluster
+from ..covariance.clusters import Cluster
 from ..data.block import Block, column, complete_rows
 from ..data.progress import progress_bar
 from ..data.threads import map_merge
 from ..errors import ConvergenceError, FastmlWarning, InputError, warn
-from ..estimators.pipeline import finish, job_of, plan, whole_number
+from ..estimators.batches import CHUNK_VALUES
+from ..estimators.options import whole_number
+from ..estimators.pipeline import finish
+from ..estimators.plan import lay_out, plan_of
 from ..results.batch import Batch
 from ..results.bootstrap import Bootstrap
 from ..results.fit import frozen
-from .many import CHUNK_VALUES
 from .simulation import streams_of
 
 
@@ -73,16 +75,16 @@ def bootstrap(
         raise InputError("The bootstrap draws along one grouping, which the covariance must share.")
     if cluster is not None and vcov is None:
         options["vcov"] = Cluster(cluster)
-    job = job_of(estimator, y, X, options)
-    if job.kind and job.kind.name == "HAC":
+    plan = plan_of(estimator, y, X, options)
+    if plan.kind and plan.kind.orders_rows:
         raise InputError("The bootstrap draws rows independently, so it cannot take HAC.")
-    clusters = job.request.clusters or [cluster] * (cluster is not None)
-    job = job._replace(request=job.request._replace(clusters=clusters, progress=False))
-    design, spec = plan(job)
+    clusters = plan.request.clusters or [cluster] * (cluster is not None)
+    plan = plan._replace(request=plan.request._replace(clusters=clusters, progress=False))
+    design, spec = lay_out(plan)
     block = design.source
     if not isinstance(block, Block):
         raise InputError("The bootstrap needs data in memory, not a stream or Dask.")
-    fit = finish(job.model, job.model.solve(design, spec, job), spec)
+    fit = finish(plan.model, plan.model.solve(design, spec, plan), spec)
     counts = np.where(complete_rows(block), column(block, "freq", 1.0), 0)
     if clusters:
         grouping = block.clusters[0]
@@ -93,8 +95,8 @@ def bootstrap(
         1 if design.absorbed else max(CHUNK_VALUES // (block.length * 4 + block.rows.width**2), 1)
     )
     stream = streams_of(seed)
-    if fit._solution.climb:
-        job = job._replace(options={**job.options, "start": fit.params})
+    if fit._record.search:
+        plan = plan._replace(options={**plan.options, "start": fit.params})
 
     with progress_bar(options.get("progress"), draws, "draws") as advance:
 
@@ -111,7 +113,9 @@ def bootstrap(
                 threads=1,
             )
             batch = Batch(
-                [job.model.solve(design._replace(source=source), spec, job)], spec, job.model.result
+                [plan.model.solve(design._replace(source=source), spec, plan)],
+                spec,
+                plan.model.result,
             )
             advance(count)
             return [(batch.params, batch.se, batch.status)]

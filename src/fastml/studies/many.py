@@ -1,8 +1,7 @@
-"""Many small fits: the passes of a single fit, with one summary per problem."""
+"""One model fitted to many data sets, or to each group of rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -11,73 +10,10 @@ from .._kernels.tiles.codes import sort_by
 from .._types import Array
 from ..data.block import Block
 from ..data.ids import Codes, cross, in_order
-from ..data.layout import Design
-from ..data.progress import progress_bar
-from ..data.threads import map_merge
 from ..errors import InputError
-from ..estimators.pipeline import Job, job_of, plan
+from ..estimators.batches import run_many, solve_all
+from ..estimators.plan import lay_out, plan_of
 from ..results.batch import Batch
-from ..results.solution import Solution, Spec
-
-# Values in a chunk of problems: enough to hide the Python work, few enough to stay in cache.
-CHUNK_VALUES = 2**19
-
-
-def _chunks(block: Block) -> list[int]:
-    width = block.rows.width
-    if block.bounds is None:
-        size = max(
-            CHUNK_VALUES // ((block.length + width) * width), 64 * block.shares_regressors, 1
-        )
-        return [*range(0, block.problems, size), block.problems]
-    work = (block.bounds + width * np.arange(len(block.bounds))) * width // CHUNK_VALUES
-    return [0, *(np.flatnonzero(np.diff(work[:-1])) + 1).tolist(), block.problems]
-
-
-def _solve_chunk(job: Job, design: Design, spec: Spec, block: Block) -> Solution:
-    """Scattered rows are copied if they are few, so that only one pass waits for memory."""
-    bounds: Any = block.bounds
-    if block.order is None or (bounds[-1] - bounds[0]) * block.rows.width > 4 * CHUNK_VALUES:
-        return job.model.solve(design._replace(source=block), spec, job)
-    block, rows = block.gathered()
-    solution = job.model.solve(design._replace(source=block), spec, job)
-    for fault in solution.fault, solution.pinned_rows:
-        if fault is not None:
-            fault[:, 3:] = rows[fault[:, 3:]]
-    return solution
-
-
-def _solve_all(
-    job: Job, design: Design, spec: Spec, block: Block, keys: Array | None = None
-) -> Batch:
-    if design.absorbed:
-        raise InputError("Absorbed effects are for single fits, not fit_many or fit_by.")
-    edges, threads = _chunks(block), block.threads
-    block = replace(block, threads=1 if len(edges) > 2 else threads, progress=False)
-    start: Any = job.options.get("start")
-    if np.ndim(start) == 2 and len(start) != block.problems:
-        raise InputError(f"start needs one row, or one for each of the {block.problems} problems.")
-    with progress_bar(
-        job.request.progress if len(edges) > 9 else False, block.problems, "fits"
-    ) as advance:
-
-        def solve(chunk: int) -> list[Solution]:
-            first, last = edges[chunk : chunk + 2]
-            own = job
-            if np.ndim(start) == 2:
-                own = job._replace(options={**job.options, "start": start[first:last]})
-            solution = _solve_chunk(own, design, spec, block.select(first, last))
-            advance(last - first)
-            return [solution]
-
-        return Batch(map_merge(solve, len(edges) - 1, add, threads), spec, job.model.result, keys)
-
-
-def run_many(job: Job) -> Batch:
-    job = job._replace(request=job.request._replace(batch=True))
-    design, spec = plan(job)
-    assert isinstance(design.source, Block)
-    return _solve_all(job, design, spec, design.source)
 
 
 def fit_many(estimator: Callable[..., Any], Y: Any, X: Any = None, **options: Any) -> Batch:
@@ -100,7 +36,7 @@ def fit_many(estimator: Callable[..., Any], Y: Any, X: Any = None, **options: An
     >>> batch.params.mean(0).round(1), bool(batch.ok.all())
     (array([1., 2.]), True)
     """
-    return run_many(job_of(estimator, Y, X, options))
+    return run_many(plan_of(estimator, Y, X, options))
 
 
 def _sorted_groups(ways: Sequence[Codes], names: Sequence[Any]) -> tuple[Array, Array, Array]:
@@ -141,11 +77,11 @@ def fit_by(
         isinstance(by, list | tuple) and by and all(isinstance(b, str) or np.ndim(b) for b in by)
     )
     names = list(by) if several else [by]
-    job = job_of(estimator, y, X, options)
+    plan = plan_of(estimator, y, X, options)
     if by is None or (not isinstance(by, str) and not len(by)):
         raise InputError("by must name the groups.")
-    job = job._replace(request=job.request._replace(by=names))
-    design, spec = plan(job)
+    plan = plan._replace(request=plan.request._replace(by=names))
+    design, spec = lay_out(plan)
     assert isinstance(design.source, Block)
     rows, bounds, keys = _sorted_groups(design.groups, names)
     in_place = len(rows) == design.source.length and bool((rows[1:] > rows[:-1]).all())
@@ -156,4 +92,4 @@ def fit_by(
         problems=len(keys),
         length=np.diff(bounds).max(),
     )
-    return _solve_all(job, design, spec, block, keys)
+    return solve_all(plan, design, spec, block, keys)

@@ -11,10 +11,9 @@ from ..analysis.distributions import check_level
 from ..data.progress import progress_bar
 from ..data.threads import map_merge
 from ..errors import InputError, listing
-from ..estimators.pipeline import Job, running_with, whole_number
+from ..estimators.options import whole_number
 from ..results.batch import Batch
 from ..results.simulation import Moments, Simulation, merge_moments, moments_of
-from .many import run_many
 
 
 def streams_of(seed: Any) -> Callable[[int], np.random.Generator]:
@@ -34,10 +33,6 @@ def _values(given: Any, names: tuple[str, ...], what: str) -> Floats:
     if values.shape != (len(names),) or np.isnan(values).all():
         raise InputError(f"{what} needs a value for each of {listing(names)}, or some by name.")
     return values
-
-
-def _run_inline(job: Job) -> Batch:
-    return run_many(job._replace(request=job.request._replace(threads=1, progress=False)))
 
 
 def simulate(
@@ -93,12 +88,11 @@ def simulate(
     stream = streams_of(seed)
 
     def summarize(name: str, estimator: Callable[..., Any], data: Any, count: int) -> Moments:
-        with running_with(_run_inline):
-            batch = (
-                estimator(**data)
-                if isinstance(data, dict)
-                else estimator(*data if isinstance(data, tuple) else (data,))
-            )
+        batch = (
+            estimator(**data)
+            if isinstance(data, dict)
+            else estimator(*data if isinstance(data, tuple) else (data,))
+        )
         if not isinstance(batch, Batch) or len(batch) != count:
             raise InputError(
                 f"{name!r} must return the fits of the {count} data sets asked of draw."

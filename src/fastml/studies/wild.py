@@ -10,18 +10,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from .._kernels.families.family import LeastSquares
 from .._types import Floats
 from ..analysis.distributions import check_level
 from ..analysis.restrictions import parse_restrictions
-from ..covariance.clusters import Sums, merge_sums, sums_of, table_whitener
-from ..covariance.kinds import Cluster
+from ..covariance.clusters import Cluster, Sums, merge_sums, sums_of, table_whitener
 from ..data.block import Block
 from ..errors import InputError, suggestion
-from ..estimators.linear import KERNEL, ols, reduce, solve_reduced
-from ..estimators.pipeline import Options, finish, job_of, plan, whole_number
+from ..estimators.linear import ols, reduce, solve_reduced
+from ..estimators.options import Options, whole_number
+from ..estimators.pipeline import finish
+from ..estimators.plan import lay_out, plan_of
 from ..results.bootstrap import WildBootstrap
-from ..solvers.factor import MASS
-from ..solvers.space import RANK, Point, point_at
+from ..solvers.coordinates import Point
 
 _WEIGHTS = {
     "rademacher": np.array([-1.0, 1.0]),
@@ -116,11 +117,11 @@ def wild_bootstrap(
         )
     if "vcov" in options:
         raise InputError("The covariance here is the clustered one; give just cluster=.")
-    job = job_of(ols, y, X, {**options, "absorb": absorb, "vcov": Cluster(cluster)})
-    design, spec = plan(job)
-    assert job.kind is not None
-    reduced, spec = reduce(design, job.kind), spec._replace(kind=None)
-    fit = finish(job.model, solve_reduced(design, spec, reduced), spec)
+    plan = plan_of(ols, y, X, {**options, "absorb": absorb, "vcov": Cluster(cluster)})
+    design, spec = lay_out(plan)
+    assert plan.kind is not None
+    reduced, spec = reduce(design, plan.kind), spec._replace(kind=None)
+    fit = finish(plan.model, solve_reduced(design, spec, reduced), spec)
     if reduced.clustered:
         raise InputError("Absorbed effects must be nested in the clusters; use C() for the others.")
     named = test in fit.names
@@ -130,12 +131,24 @@ def wild_bootstrap(
     gap, gradient = fit._restrict(row, null)
     if len(gap) != 1:
         raise InputError("The wild bootstrap tests one restriction at a time.")
-    solution, unit = fit._solution, np.abs(gradient).max()
+    record, unit = fit._record, np.abs(gradient).max()
     unit *= np.linalg.norm(gradient / unit)
     axis, active = gradient[0] / unit, np.ones(1, bool)
-    thetas = solution.theta, np.eye(len(axis))[-1:] - axis
-    points = [point_at(KERNEL, solution.space, theta, active) for theta in thetas]
-    whitener = table_whitener(points[0]) / solution.tally[0, MASS]
+    columns = record.columns
+    assert columns is not None
+    points = [
+        Point(
+            LeastSquares(response),
+            spec.parameters.table,
+            columns.basis,
+            columns.whitener,
+            columns.ill_conditioned,
+            theta,
+            active,
+        )
+        for response, theta in ((True, record.theta), (False, -axis[None]))
+    ]
+    whitener = table_whitener(points[0]) / record.tally["mass"][0]
     scores, shifts = (
         s.table[:, : len(axis)] @ whitener
         for s in reduced.source.reduce(partial(_visit, points), _merge)
@@ -154,9 +167,7 @@ def wild_bootstrap(
             picks = generator.integers(len(weights), size=(len(numbers), groups))
         parts.append(_terms(weights[picks], scores, shifts, axis))
     terms, spread = np.hstack(parts), float(np.linalg.norm(scores @ axis))
-    correction = (
-        groups / (groups - 1) * (fit.nobs - 1) / (fit.nobs - solution.space.measures[0, RANK])
-    )
+    correction = groups / (groups - 1) * (fit.nobs - 1) / (fit.nobs - record.measures["rank"][0])
     se = float(unit * spread * np.sqrt(correction))
     value = float(gap[0] + null[0])
     lower, upper = (

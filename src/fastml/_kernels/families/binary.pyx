@@ -1,9 +1,10 @@
 """Binary outcomes: P(y = 1) = F(index) for one of the standard laws."""
 from ..tiles.cursor cimport Tile
-from .family cimport Family, Terms, require_binary
+from .family cimport Family, OneIndex, require_binary
 from ..tiles.isa cimport PAD, TILE, padded
 from .laws cimport Curve, Law, law_named
 from ..tiles.memory cimport clear
+from ..tiles.records cimport Tally
 from ..tiles.rows cimport RESPONSE
 
 
@@ -21,7 +22,7 @@ cdef class Binary(Family):
     def __reduce__(self):
         return Binary, (self.name, self.median, self.stretch)
 
-    cdef const double* prepare(self, Tile* tile, double* working, double* tally) noexcept nogil:
+    cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef int i
         require_binary(tile, RESPONSE)
@@ -29,8 +30,8 @@ cdef class Binary(Family):
             working[i] = self.median + self.stretch * (y[i] - 0.5)
         return working
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double extra,
-                       Terms* out) noexcept nogil:
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef OneIndex* out = <OneIndex*>terms
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef double[TILE + PAD] z
         cdef int[TILE + 1] row

@@ -7,12 +7,15 @@ tile, so that each vector function runs only on the rows that need it.
 from libc.math cimport INFINITY, exp, log, log1p, sqrt
 
 from ..tiles.cursor cimport Tile
-from .family cimport BOUNDED, FREE, Family, Terms
+from .family cimport FREE, Family, OneIndex, TwoIndices
 from ..tiles.isa cimport LD, PAD, TILE, padded, simd
 from .laws cimport Curve, Law, Shape, law_named
-from ..tiles.memory cimport clear
+from ..tiles.memory cimport clear, copy
 from .outcomes cimport check_durations, check_limits, duration_bounds, tobit_bounds
+from ..tiles.records cimport Tally
 from ..tiles.rows cimport ENTRY, OBSERVED_AT, UPPER
+
+ctypedef TwoIndices Terms
 
 cdef enum Kind:
     EMPTY, ABOVE, BELOW, BETWEEN, EXACT, BETWEEN_LOW, KINDS
@@ -129,11 +132,12 @@ cdef class Censored(Family):
     cdef double floor  # the lower bound that says nothing
 
     def __init__(self, str law, bint timed, bint free_scale):
-        self.name, self.law, self.timed, self.has_extra = law, law_named(law), timed, free_scale
+        self.name, self.law, self.timed = law, law_named(law), timed
+        self.indices = 1 + free_scale
         self.floor = 0 if timed else -INFINITY
 
     def __reduce__(self):
-        return Censored, (self.name, self.timed, self.has_extra)
+        return Censored, (self.name, self.timed, self.indices == 2)
 
     cdef void bounds(self, const Tile* tile, double* lower, double* upper) noexcept nogil:
         if self.timed:
@@ -154,30 +158,45 @@ cdef class Censored(Family):
             for i in range(tile.span):
                 out[i] = given[i] * tile.scale - tile.origin
 
-    cdef const double* prepare(self, Tile* tile, double* working, double* tally) noexcept nogil:
+    cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         cdef double[TILE] lower, upper
-        cdef double bounded = 0
+        cdef double[KINDS] counts
         cdef int i, kind
         if self.timed:
             check_durations(tile)
         else:
             check_limits(tile)
         self.bounds(tile, lower, upper)
+        clear(counts, KINDS)
         for i in range(tile.span):
             kind = self.kind(tile, i, lower[i], upper[i])
-            bounded += kind >= BETWEEN
+            counts[kind] += tile.count[i]
             working[i] = max(lower[i], upper[i] if kind >= BELOW else self.floor)
             if kind == BETWEEN:
                 working[i] = 0.5 * lower[i] + 0.5 * upper[i]
             elif kind == EMPTY:
                 working[i], tile.weight[i], tile.uneven = 1, 0, True
-        tally[<int>BOUNDED] += bounded
+        tally.exact += counts[<int>EXACT]
+        tally.left_censored += counts[<int>BELOW]
+        tally.right_censored += counts[<int>ABOVE] + counts[<int>EMPTY]
+        tally.interval_censored += counts[<int>BETWEEN]
         if self.timed:
             simd.log(working, working, tile.span)
         return working
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double extra,
-                       Terms* out) noexcept nogil:
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef OneIndex* out = <OneIndex*>terms
+        cdef TwoIndices both
+        if self.indices == 2:
+            self.evaluate_at(tile, index, index[LD], <TwoIndices*>terms)
+            return
+        self.evaluate_at(tile, index, 0, &both)
+        copy(out.value, both.value, tile.span)
+        copy(out.slope, both.slope, tile.span)
+        copy(out.curve, both.curve, tile.span)
+
+    cdef void evaluate_at(self, const Tile* tile, const double* index, double extra,
+                          Terms* out) noexcept nogil:
         cdef double[TILE] lower, upper, low, high, width
         cdef const double* entry = tile.field[<int>ENTRY]
         cdef Standard s = Standard(index, exp(-extra))

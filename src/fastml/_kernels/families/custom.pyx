@@ -2,7 +2,8 @@
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 
 from ..tiles.cursor cimport Tile
-from .family cimport Family, Terms
+from .family cimport Family, OneIndex
+from ..tiles.records cimport Tally
 from ..tiles.rows cimport RESPONSE
 
 ctypedef void (*Compiled)(int n, const double* y, const double* index, double* loglik,
@@ -12,8 +13,8 @@ ctypedef void (*Compiled)(int n, const double* y, const double* index, double* l
 cdef class Custom(Family):
     """``outcome`` is a built-in family, whose checks, start and signs this one borrows.
 
-    ``function`` is a scipy.LowLevelCallable, or takes an array whose first two rows are the
-    response and the index, and fills in the next three as Terms has them.
+    ``function`` is a scipy.LowLevelCallable, or takes the response and arrays with a row for each
+    own field, each index and each term, and fills in the last.
     """
 
     cdef Family outcome
@@ -33,11 +34,11 @@ cdef class Custom(Family):
     def __reduce__(self):
         return Custom, (self.given, self.outcome)
 
-    cdef const double* prepare(self, Tile* tile, double* working, double* tally) noexcept nogil:
+    cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         return self.outcome.prepare(tile, working, tally)
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double extra,
-                       Terms* out) noexcept nogil:
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef OneIndex* out = <OneIndex*>terms
         cdef int i
         self.compiled(tile.span, tile.field[<int>RESPONSE], index, out.value, out.slope, out.curve,
                       self.data)

@@ -6,8 +6,9 @@ cancelled on paper, so that counts of 1e9 and nearly Poisson data keep their dig
 from libc.math cimport M_PI, exp, fabs, log
 
 from ..tiles.cursor cimport FRACTIONAL, NEGATIVE, NOT_POSITIVE, Tile, reject
-from .family cimport NON_INTEGER, Family, Terms
-from ..tiles.isa cimport PAD, TILE, simd
+from .family cimport Family, OneIndex, TwoIndices
+from ..tiles.isa cimport LD, PAD, TILE, simd
+from ..tiles.records cimport Tally
 from ..tiles.rows cimport RESPONSE
 
 cdef double LOG_TWO_PI = log(2 * M_PI)
@@ -64,7 +65,7 @@ cdef bint factorial_terms(const double* y, int n, double* log_y, double* rest) n
 cdef class Poisson(Family):
     """y (d - expm1 d) - (log y! - y log y + y) with d = index - log y"""
 
-    cdef const double* prepare(self, Tile* tile, double* working, double* tally) noexcept nogil:
+    cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef int i
         for i in range(tile.span):
@@ -73,14 +74,14 @@ cdef class Poisson(Family):
             if y[i] < 0:
                 reject(tile, i, NEGATIVE, -1 - RESPONSE)
             elif not is_whole(y[i]):
-                tally[<int>NON_INTEGER] += 1
-                if self.has_extra:
+                tally.non_integer += 1
+                if self.indices > 1:
                     reject(tile, i, FRACTIONAL, -1 - RESPONSE)
         simd.log(working, working, tile.span)
         return working
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double extra,
-                       Terms* out) noexcept nogil:
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef OneIndex* out = <OneIndex*>terms
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef double[TILE] gap, rest, growth
         cdef double near
@@ -111,10 +112,11 @@ cdef class NegativeBinomial(Poisson):
     """
 
     def __init__(self):
-        self.has_extra = True
+        self.indices = 2
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double extra,
-                       Terms* out) noexcept nogil:
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef TwoIndices* out = <TwoIndices*>terms
+        cdef double extra = index[LD]
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef double[TILE] log_y, rest, mean, excess, share, ratio, pull, width, c0, c1, c2
         cdef double r = exp(-extra), alpha = 1 / r, u, over, bend, first, second, total
@@ -152,9 +154,9 @@ cdef class Gamma(Family):
     """a (d - expm1 d) + log(a / 2 pi) / 2 - c(a) - log y, with shape a and d = log y - index"""
 
     def __init__(self):
-        self.has_extra = True
+        self.indices = 2
 
-    cdef const double* prepare(self, Tile* tile, double* working, double* tally) noexcept nogil:
+    cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         cdef const double* y = tile.field[<int>RESPONSE]
         cdef int i
         for i in range(tile.n):
@@ -163,8 +165,9 @@ cdef class Gamma(Family):
         simd.log(working, y, tile.span)
         return working
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double extra,
-                       Terms* out) noexcept nogil:
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef TwoIndices* out = <TwoIndices*>terms
+        cdef double extra = index[LD]
         cdef double[TILE] log_y, gap, growth
         cdef double a = exp(extra), fit
         cdef Remainder c = remainder_at(a)

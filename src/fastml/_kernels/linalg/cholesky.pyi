@@ -1,3 +1,6 @@
 from ..._types import Flags, Floats
 
+def solve(
+    matrices: Floats, vectors: Floats, used: Flags, active: Flags, common: int
+) -> tuple[Floats, Floats, Floats]: ...
 def invert(matrices: Floats, used: Flags) -> tuple[Floats, Floats]: ...

@@ -1,109 +1,124 @@
-"""Cholesky solves and inverses on the slots that a model uses."""
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+"""Cholesky solves and inverses on the parameters that a model uses."""
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint8_t
 
 from ..tiles.isa cimport simd
 from ..tiles.memory cimport clear, doubles, flags, scratch, zeros
 
+# A pivot below this share of its diagonal entry is a few roundings of that entry.
+cdef double ROUNDING = 1e-15
+cdef double TINY = 1e-300
 
-cdef double decompose(double* r, const double* a, const uint8_t* used, int m, int common,
-                      double ridge) noexcept nogil:
-    """R'R = A + ridge * scale on the slots in use, with 1 / R_jj on the diagonal.
 
-    A slot's scale is its own diagonal entry, or the largest of the first ``common`` slots' for
-    those, which share their units. Returns the firmness.
+cdef double decompose(double* r, const double* a, const uint8_t* used, int q,
+                      int common) noexcept nogil:
+    """R'R = A on the parameters in use, with 1 / R_jj on the diagonal.
+
+    Returns the smallest pivot relative to its scale, or 0 if A is not positive definite. A
+    parameter's scale is its own diagonal entry, or the largest of the first ``common`` ones for
+    those, which share their units.
     """
-    cdef double largest = 0, firmness = 1, scale, pivot, x
+    cdef double largest = 0, smallest = 1, pivot, x
     cdef double* row
-    cdef int i, j, c
+    cdef Py_ssize_t i, j, c
     for j in range(common):
-        largest = max(largest, fabs(a[j * m + j]) if used[j] else 0)
-    for j in range(m):
-        row = r + j * m
+        largest = max(largest, fabs(a[j * q + j]) if used[j] else 0)
+    for j in range(q):
+        row = r + j * q
         if not used[j]:
-            clear(row, m)
+            clear(row, q)
             continue
-        scale = largest if j < common else fabs(a[j * m + j])
-        for c in range(j, m):
-            row[c] = a[j * m + c] if used[c] else 0
-        row[j] += ridge * (scale if scale > 0 else 1)
+        for c in range(j, q):
+            row[c] = a[j * q + c] if used[c] else 0
         for i in range(j):
-            x = r[i * m + j]
-            for c in range(j, m):
-                row[c] -= x * r[i * m + c]
+            x = r[i * q + j]
+            for c in range(j, q):
+                row[c] -= x * r[i * q + c]
         pivot = row[j]
-        if not pivot > 1e-15 * fabs(a[j * m + j]) or not pivot < INFINITY:
+        if not ROUNDING * fabs(a[j * q + j]) < pivot < INFINITY:
             return 0
-        firmness = min(firmness, pivot / scale)
+        smallest = min(smallest, pivot / (largest if j < common else a[j * q + j]))
         x = 1 / sqrt(pivot)
-        for c in range(j + 1, m):
+        for c in range(j + 1, q):
             row[c] *= x
         row[j] = x
-    return max(firmness, 1e-300)
+    return max(smallest, TINY)
 
 
-cdef void substitute(const double* r, double* x, int m) noexcept nogil:
+cdef void substitute(const double* r, double* x, int q) noexcept nogil:
     """x <- (R'R)^-1 x"""
     cdef double total
-    cdef int i, j
-    for i in range(m):
-        total = x[i] = x[i] * r[i * m + i]
-        for j in range(i + 1, m):
-            x[j] -= total * r[i * m + j]
-    for i in reversed(range(m)):
+    cdef Py_ssize_t i, j
+    for i in range(q):
+        total = x[i] = x[i] * r[i * q + i]
+        for j in range(i + 1, q):
+            x[j] -= total * r[i * q + j]
+    for i in reversed(range(q)):
         total = x[i]
-        for j in range(i + 1, m):
-            total -= r[i * m + j] * x[j]
-        x[i] = total * r[i * m + i]
+        for j in range(i + 1, q):
+            total -= r[i * q + j] * x[j]
+        x[i] = total * r[i * q + i]
 
 
-cdef double ascent_step(double* step, double* work, const double* score, const double* information,
-                        const uint8_t* used, int m, int common) noexcept nogil:
-    """Newton's step, and the firmness of the information.
+def solve(matrices, vectors, used, active, int common):
+    """For the active problems: x = A^-1 b, b'x and A's smallest pivot.
 
-    Where that is not positive definite, the firmness is 0 and a ridge makes the step go uphill.
+    Where A is not positive definite all three are 0.
     """
-    cdef double firmness = decompose(work, information, used, m, common, 0), ridge = 1e-12
-    cdef int i
-    while not firmness and ridge < 1e30:
-        ridge *= 10
-        if decompose(work, information, used, m, common, ridge):
-            # Well clear of the edge, where the step would be as good as infinite.
-            decompose(work, information, used, m, common, 3 * ridge)
-            break
-    for i in range(m):
-        step[i] = NAN if ridge >= 1e30 else score[i] if used[i] else 0
-    substitute(work, step, m)
-    return firmness
+    cdef Py_ssize_t problems = len(used), q = used.shape[1], b, j
+    cdef list owner = []
+    result = zeros((problems, q)), zeros((problems,)), zeros((problems,))
+    cdef double* solutions = doubles(result[0])
+    cdef double* product = doubles(result[1])
+    cdef double* pivot = doubles(result[2])
+    cdef const double* matrix = doubles(matrices)
+    cdef const double* vector = doubles(vectors)
+    cdef const uint8_t* in_use = flags(used)
+    cdef const uint8_t* wanted = flags(active)
+    cdef double* r = scratch(owner, q * q)
+    cdef double* x
+    with nogil:
+        for b in range(problems):
+            if not wanted[b]:
+                continue
+            x = solutions + b * q
+            pivot[b] = decompose(r, matrix + b * q * q, in_use + b * q, q, common)
+            if not pivot[b]:
+                continue
+            for j in range(q):
+                x[j] = vector[b * q + j] if in_use[b * q + j] else 0
+            substitute(r, x, q)
+            for j in range(q):
+                product[b] += vector[b * q + j] * x[j]
+    return result
 
 
 def invert(matrices, used):
-    """Inverses of positive definite matrices on the slots in use, and each one's firmness."""
-    cdef Py_ssize_t problems = len(used), b
-    cdef int m = used.shape[1], i, j, c
+    """Inverses of positive definite matrices on the parameters in use, and the smallest pivots."""
+    cdef Py_ssize_t problems = len(used), q = used.shape[1], b, i, j, c
     cdef list owner = []
-    result, gauges = zeros((problems, m, m)), zeros((problems,))
+    result, pivots = zeros((problems, q, q)), zeros((problems,))
     cdef const double* given = doubles(matrices)
     cdef const uint8_t* in_use = flags(used)
     cdef double* out = doubles(result)
-    cdef double* firmness = doubles(gauges)
-    cdef double* r = scratch(owner, 2 * m * m)
-    cdef double* root = r + m * m
+    cdef double* pivot = doubles(pivots)
+    cdef double* r = scratch(owner, 2 * q * q)
+    cdef double* root = r + q * q
     cdef double x
     with nogil:
         for b in range(problems):
-            firmness[b] = decompose(r, given + b * m * m, in_use + b * m, m, 0, 0)
-            if not firmness[b]:
+            pivot[b] = decompose(r, given + b * q * q, in_use + b * q, q, 0)
+            if not pivot[b]:
                 continue
-            clear(root, m * m)
-            for i in reversed(range(m)):
-                root[i * m + i] = r[i * m + i]
-                for j in range(i + 1, m):
-                    x = r[i * m + j] * r[i * m + i]
-                    for c in range(j, m):
-                        root[i * m + c] -= x * root[j * m + c]
-            for i in range(m):
-                for j in range(m):
-                    r[j * m + i] = root[i * m + j]
-            simd.matmul(out + b * m * m, root, m, 1, r, m, m, m, m)
-    return result, gauges
+            clear(root, q * q)
+            for i in reversed(range(q)):
+                root[i * q + i] = r[i * q + i]
+                for j in range(i + 1, q):
+                    x = r[i * q + j] * r[i * q + i]
+                    for c in range(j, q):
+                        root[i * q + c] -= x * root[j * q + c]
+            for i in range(q):
+                for j in range(q):
+                    r[j * q + i] = root[i * q + j]
+            simd.matmul(out + b * q * q, root, q, 1, r, q, q, q, q)
+    return result, pivots

@@ -2,7 +2,7 @@
 
 The working columns U = Z W are orthogonal with mean square one, and U = X M for the user's
 scaled columns X. Slot 0 of M stands for an added intercept. If the model spans a constant, U_0 is
-that constant. The last slot is left for a likelihood's extra parameter.
+that constant.
 """
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
@@ -11,13 +11,23 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+from ..tiles.records cimport Measures, measures_in, new_measures
 
 # A pivot within this many roundings of the unshifted data counts as zero. Exact dependence
 # leaves a few; the last pivot of NIST's Filip is about a million.
 cdef double ROUNDINGS = 100 * DBL_EPSILON
 
 # Beyond this condition number, tiles are whitened before any product of a tile with itself.
-cdef double DELICATE = 300
+cdef double ILL_CONDITIONED = 300
+
+# A column stored in less than double precision may have been rounded this often when it was made.
+cdef double STORED_ROUNDINGS = 2
+
+# A column whose part in making up the constant is below this share has none.
+cdef double NO_PART = 1e-11
+
+# A response whose spread is under this share of its rounding noise is constant.
+cdef double CONSTANT_RESPONSE = 1.0 / 32
 
 
 cdef struct Work:
@@ -27,20 +37,23 @@ cdef struct Work:
     double* regression  # row j: column j's coefficients on the earlier columns in use
     double* size  # of each unshifted column
     double* noise  # what each column's rounding may leave in a pivot
+    double* coarse  # the same for storage in less than double precision, or 0
     double* norm  # of each tile column
     double* mix  # of the user's columns that makes the constant
     uint8_t* wanted
 
 
 cdef Py_ssize_t work_size(int m) noexcept nogil:
-    return 3 * m * m + 5 * m
+    return 3 * m * m + 6 * m
 
 
 cdef Work new_work(double* space, int m) noexcept nogil:
     cdef double* rows = space + 3 * m * m
-    memset(rows + 4 * m, 1, m)
-    return Work(m, space, space + m * m, space + 2 * m * m, rows, rows + m, rows + 2 * m,
-                rows + 3 * m, <uint8_t*>(rows + 4 * m))
+    memset(rows + 5 * m, 1, m)
+    clear(rows + 2 * m, m)
+    return Work(m=m, a=space, columns=space + m * m, regression=space + 2 * m * m, size=rows,
+                noise=rows + m, coarse=rows + 2 * m, norm=rows + 3 * m, mix=rows + 4 * m,
+                wanted=<uint8_t*>(rows + 5 * m))
 
 
 cdef int reduce(Work* w, uint8_t* used) noexcept nogil:
@@ -52,6 +65,7 @@ cdef int reduce(Work* w, uint8_t* used) noexcept nogil:
     cdef double* a = w.a
     cdef double* b
     cdef double radius, cosine, sine, x, limit
+    cdef bint rounded
     for j in range(m - 1):
         used[j] = False
         if not w.wanted[j]:
@@ -67,11 +81,12 @@ cdef int reduce(Work* w, uint8_t* used) noexcept nogil:
                 x = a[j * m + c]
                 a[j * m + c] = cosine * x + sine * a[i * m + c]
                 a[i * m + c] = cosine * a[i * m + c] - sine * x
-        limit = w.noise[j]
+        # A double computed from a float32 column is exact, whatever that column lost before.
+        limit, rounded = w.noise[j] + w.coarse[j], w.coarse[j] > 0
         for i in reversed(range(j)):
             if used[i]:
                 x = b[i] = b[i] / a[i * m + i]
-                limit += fabs(x) * w.noise[i]
+                limit += fabs(x) * (w.noise[i] + rounded * w.coarse[i])
                 for c in range(i):
                     b[c] -= x * w.columns[i * m + c]
         used[j] = fabs(a[j * m + j]) > limit
@@ -126,33 +141,33 @@ cdef int reduce_from(Work* w, const double* triangle, const double* shift,
     return reduce(w, used)
 
 
-cdef bint find_constant(Work* w, const double* shift, int slot, double* null) noexcept nogil:
+cdef bint find_constant(Work* w, const double* shift, int slot, double* relation) noexcept nogil:
     """From a column that depends on the shifted ones, the mix of user's columns that is one."""
     cdef const double* b = w.regression + slot * w.m
     cdef double level = b[0] + shift[slot]
     cdef int j
-    null[0], null[slot] = -b[0], 1
+    relation[0], relation[slot] = -b[0], 1
     for j in range(1, slot):
         # Rounding noise here would be multiplied by the intercept, which may be huge.
-        if fabs(b[j]) * w.norm[j] > 1e-11 * w.norm[slot]:
-            null[j] = -b[j]
+        if fabs(b[j]) * w.norm[j] > NO_PART * w.norm[slot]:
+            relation[j] = -b[j]
             level -= b[j] * shift[j]
     if level == 0:
-        clear(null, w.m)
+        clear(relation, w.m - 1)
         return False
     for j in range(1, slot + 1):
-        w.mix[j] = null[j] / level
+        w.mix[j] = relation[j] / level
     return True
 
 
-cdef double condition(const double* inverse, const double* size, int m) noexcept nogil:
+cdef double condition(const double* inverse, const double* size, int k) noexcept nogil:
     """The root of the largest variance inflation factor."""
     cdef double worst = 1, total
     cdef int i, j
-    for i in range(m - 1):
+    for i in range(k):
         total = 0
-        for j in range(m - 1):
-            total += inverse[i * m + j] * inverse[i * m + j]
+        for j in range(k):
+            total += inverse[i * k + j] * inverse[i * k + j]
         worst = max(worst, total * size[i] * size[i])
     return sqrt(worst)
 
@@ -162,8 +177,8 @@ cdef struct Out:
     double* whitener
     double* mapping
     double* theta
-    double* null
-    double* measure
+    double* relation
+    Measures* measure
     uint8_t* used
     uint8_t* kept
 
@@ -190,8 +205,8 @@ cdef bint choose_columns(Work* w, const double* triangle, bint intercept, const 
             for j in range(1, m - 1):
                 if out.kept[j] and not out.used[j]:
                     slot = j
-    if slot and find_constant(w, out.shift, slot, out.null):
-        out.measure[<int>STAND_IN] = slot
+    if slot and find_constant(w, out.shift, slot, out.relation):
+        out.measure.replaced = slot
         return True
     reduce_from(w, triangle, out.shift, out.used)
     memcpy(out.kept, out.used, m - 1)
@@ -199,9 +214,10 @@ cdef bint choose_columns(Work* w, const double* triangle, bint intercept, const 
 
 
 cdef void solve(Work* w, const double* triangle, bint intercept, const uint8_t* select,
-                const double* absorbed, double tolerance, Out out) noexcept nogil:
+                const double* rounding, const double* absorbed, double tolerance,
+                Out out) noexcept nogil:
     cdef int m = w.m, k = m - 1, i, j
-    cdef double* measure = out.measure
+    cdef Measures* measure = out.measure
     cdef double total, level, x, unit = 1 / (triangle[0] * triangle[0]), spread = 0
     clear(w.norm, m)
     clear(w.mix, m)
@@ -213,68 +229,69 @@ cdef void solve(Work* w, const double* triangle, bint intercept, const uint8_t* 
         total = sqrt(w.norm[j] + absorbed[j] if absorbed else w.norm[j])
         w.norm[j], w.size[j] = sqrt(w.norm[j]), total + fabs(out.shift[j])
         w.noise[j] = ROUNDINGS * w.size[j] + tolerance * total
-    measure[<int>SPREAD] = spread if sqrt(spread) > w.noise[k] / 32 else 0
+        w.coarse[j] = STORED_ROUNDINGS * rounding[j] * w.size[j] if rounding else 0
+    measure.spread = spread if sqrt(spread) > CONSTANT_RESPONSE * w.noise[k] else 0
     cdef bint constant = choose_columns(w, triangle, intercept, select, out)
 
     for j in range(k):
         x = w.a[j * m + k]
         if not out.used[j]:
-            measure[<int>RESIDUAL] += x * x
+            measure.residual += x * x
             continue
         out.theta[j] = x
-        measure[<int>TOTAL] += x * x if j else 0
-        measure[<int>RANK] += 1
+        measure.total += x * x if j else 0
+        measure.rank += 1
         level = 0
         for i in range(j + 1):
-            x = out.whitener[i * m + j] = inverse_entry(w, i, j)
+            x = out.whitener[i * k + j] = inverse_entry(w, i, j)
             if i:
-                out.mapping[i * m + j] = x
+                out.mapping[i * k + j] = x
                 level += x * out.shift[i]
         if constant:
             level = out.whitener[j] - level
-            for i in range(<int>measure[<int>STAND_IN] + 1):
-                out.mapping[i * m + j] += w.mix[i] * level
+            for i in range(measure.replaced + 1):
+                out.mapping[i * k + j] += w.mix[i] * level
         else:
             out.whitener[j] = level
-    out.whitener[m * m - 1] = out.mapping[m * m - 1] = 1
-    measure[<int>RESIDUAL] += w.a[m * m - 1] * w.a[m * m - 1]
-    measure[<int>TOTAL] += measure[<int>RESIDUAL]
-    measure[<int>CONSTANT] = constant
-    measure[<int>SIZE] = w.size[k]
-    measure[<int>CONDITION] = condition(out.whitener, w.norm, m)
-    measure[<int>RAW_CONDITION] = condition(out.mapping, w.size, m)
+    measure.residual += w.a[m * m - 1] * w.a[m * m - 1]
+    measure.total += measure.residual
+    measure.has_constant = constant
+    measure.size = w.size[k]
+    measure.condition = condition(out.whitener, w.norm, k)
+    measure.raw_condition = condition(out.mapping, w.size, k)
     if not constant:
         out.shift[k] = 0
 
 
-def column_space(triangle, basis, bint intercept, select=None, absorbed=None, double tolerance=0):
-    """Per problem: basis, W, M, least-squares theta, null vector, measures, used, kept, delicate.
+def column_space(triangle, basis, bint intercept, select, rounding, absorbed, double tolerance):
+    """The fields of a ``Space``, in their order.
 
-    ``select`` marks the slots in the model. ``absorbed`` is each column's mean square that the
-    effects took out, to within ``tolerance``. The basis returned has the response's shift only
-    where the model has a constant. Z times the null vector is zero on rows where the columns
-    that add up to a constant do so.
+    ``select`` marks the columns in the model, and ``rounding`` is each one's relative error of
+    storage. ``absorbed`` is each column's mean square that the effects took out, to within
+    ``tolerance``. Any of the three may be None.
     """
-    cdef Py_ssize_t problems = triangle.shape[0], b
-    cdef int m = triangle.shape[1]
+    cdef Py_ssize_t problems = triangle.shape[0], m = triangle.shape[1], k = m - 1, b
     cdef list owner = []
     cdef const double* given = doubles(triangle)
     cdef const uint8_t* selected = NULL if select is None else flags(select)
+    cdef const double* stored = NULL if rounding is None else doubles(rounding)
     cdef const double* explained = NULL if absorbed is None else doubles(absorbed)
     cdef Work w = new_work(scratch(owner, work_size(m)), m)
-    basis = basis.copy()
-    whitener, mapping = zeros((problems, m, m)), zeros((problems, m, m))
-    theta, null = zeros((problems, m)), zeros((problems, m))
-    measures, delicate = zeros((problems, <int>MEASURES)), zeros((problems,), cnp.NPY_BOOL)
-    used, kept = zeros((problems, m), cnp.NPY_BOOL), zeros((problems, m), cnp.NPY_BOOL)
-    cdef uint8_t* whiten = flags(delicate)
-    cdef Out out = Out(doubles(basis) + m, doubles(whitener), doubles(mapping), doubles(theta),
-                       doubles(null), doubles(measures), flags(used), flags(kept))
+    shift = basis.shift.copy()
+    whitener, mapping = zeros((problems, k, k)), zeros((problems, k, k))
+    theta, relation = zeros((problems, k)), zeros((problems, k))
+    measures, ill_conditioned = new_measures(problems), zeros((problems,), cnp.NPY_BOOL)
+    used, kept = zeros((problems, k), cnp.NPY_BOOL), zeros((problems, k), cnp.NPY_BOOL)
+    cdef uint8_t* whiten = flags(ill_conditioned)
+    cdef Out out = Out(doubles(shift), doubles(whitener), doubles(mapping), doubles(theta),
+                       doubles(relation), measures_in(measures), flags(used), flags(kept))
     with nogil:
         for b in range(problems):
             if given[b * m * m] > 0:
-                solve(&w, given + b * m * m, intercept, selected, explained, tolerance, out)
-            whiten[b] = out.measure[<int>CONDITION] > DELICATE
-            out = Out(out.shift + 2 * m, out.whitener + m * m, out.mapping + m * m, out.theta + m,
-                      out.null + m, out.measure + MEASURES, out.used + m, out.kept + m)
-    return basis, whitener, mapping, theta, null, measures, used, kept, delicate
+                solve(&w, given + b * m * m, intercept, selected,
+                      stored + b * m if stored else NULL, explained, tolerance, out)
+            whiten[b] = out.measure.condition > ILL_CONDITIONED
+            out = Out(out.shift + m, out.whitener + k * k, out.mapping + k * k, out.theta + k,
+                      out.relation + k, out.measure + 1, out.used + k, out.kept + k)
+    return (type(basis)(basis.scale, shift), whitener, mapping, theta, relation, measures, used,
+            kept, ill_conditioned)

@@ -1,4 +1,4 @@
-# How a problem ended. From FLAT on, these are states of the search that never reach a result.
+# How a problem ended. FLAT is a state of the search that never reaches a result.
 cpdef enum Status:
     OK
     INVALID
@@ -15,4 +15,3 @@ cpdef enum Status:
     STALLED
     UNFINISHED
     FLAT
-    RUNNING

@@ -1,7 +1,8 @@
 from ..._types import Array, Floats
 from ..tiles.rows import Rows
+from ..tiles.scaling import Basis
 
-def level_sums(rows: Rows, low: int, high: int, basis: Floats, weights: Floats) -> Floats: ...
+def level_sums(rows: Rows, low: int, high: int, basis: Basis, weights: Floats) -> Floats: ...
 def movers(
     main: Array, others: Array, weights: Floats, levels: int
 ) -> tuple[Array, Array, Floats, Array, Array]: ...

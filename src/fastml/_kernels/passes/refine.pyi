@@ -1,13 +1,12 @@
-from ..._types import Flags, Floats
+from ..._types import Array, Flags, Floats
 from ..tiles.rows import Rows
+from ..tiles.scaling import Basis
 
-def needs_refinement(
-    measures: Floats, tally: Floats, width: int, active: Flags
-) -> Flags | None: ...
+def needs_refinement(measures: Array, tally: Array, width: int, active: Flags) -> Flags | None: ...
 def residual_products(
-    rows: Rows, low: int, high: int, basis: Floats, beta: Floats, active: Flags
+    rows: Rows, low: int, high: int, basis: Basis, beta: Floats, active: Flags
 ) -> Floats: ...
 def merge_products(first: Floats, second: Floats) -> Floats: ...
 def correct(
-    beta: Floats, products: Floats, mapping: Floats, tally: Floats, measures: Floats, active: Flags
-) -> bool: ...
+    beta: Floats, products: Floats, mapping: Floats, tally: Array, measures: Array, active: Flags
+) -> tuple[Floats, Array, Flags]: ...

@@ -5,15 +5,15 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint8_t
 
 from ..tiles.cursor cimport Cursor, Tile
-from ..families.family cimport LIVE, MASS, TALLIES
 from ..tiles.isa cimport LD, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
-from ..linalg.rank cimport CONDITION, MEASURES, RAW_CONDITION, RESIDUAL, SIZE, TOTAL
+from ..tiles.records cimport Measures, Tally, measures_in, tallies_in
 from ..tiles.rows cimport OFFSET, RESPONSE, Rows
 
 # Up to this many values a pass costs microseconds, so every digit is worth having.
 cdef double SMALL = 20000
-cdef double SMALL_LOSS = 30
+cdef double SMALL_LOSS = 30  # of relative accuracy, which is a digit and a half
+# Larger problems are refined only if the bound on their relative error passes this.
 cdef double LARGE_ERROR = 1e-10
 
 
@@ -22,24 +22,23 @@ def needs_refinement(measures, tally, int width, active):
     cdef Py_ssize_t problems = len(measures), b
     result = zeros((problems,), cnp.NPY_BOOL)
     cdef uint8_t* out = flags(result)
-    cdef const double* measure = doubles(measures)
-    cdef const double* count = doubles(tally)
+    cdef const Measures* measure = measures_in(measures)
+    cdef const Tally* count = tallies_in(tally)
     cdef const uint8_t* sound = flags(active)
     cdef double kappa, noise
     cdef bint some = False
     for b in range(problems):
-        kappa, noise = measure[<int>CONDITION], sqrt(measure[<int>RESIDUAL])
-        if count[<int>LIVE] * width <= SMALL:
-            out[b] = (measure[<int>RAW_CONDITION] > SMALL_LOSS
-                      or measure[<int>SIZE] > SMALL_LOSS * noise)
+        kappa, noise = measure.condition, sqrt(measure.residual)
+        if count.live * width <= SMALL:
+            out[b] = (measure.raw_condition > SMALL_LOSS
+                      or measure.size > SMALL_LOSS * noise)
         else:
             # The share of the response left in the residuals, which bounds both errors.
-            noise /= sqrt(measure[<int>TOTAL])
+            noise /= sqrt(measure.total)
             out[b] = DBL_EPSILON * max(kappa + kappa * kappa * noise, 1 / noise) > LARGE_ERROR
         out[b] &= sound[b]
         some |= out[b]
-        measure += MEASURES
-        count += TALLIES
+        measure, count = measure + 1, count + 1
     return result if some else None
 
 
@@ -47,8 +46,7 @@ def residual_products(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, beta, a
     """Per problem, the high and low parts of X'Wr, with r'Wr in the last slot."""
     cdef int m = rows.width, k = m - 1, ld = padded(m + 1), i, j
     cdef Py_ssize_t b
-    unshifted = basis.copy()
-    unshifted[:, 1] = 0
+    unshifted = basis._replace(shift=zeros(basis.shift.shape))
     result = zeros((rows.problems, 2, m))
     cdef Cursor cursor = Cursor(rows, unshifted)
     cdef Tile* t = &cursor.tile
@@ -66,7 +64,7 @@ def residual_products(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, beta, a
             cursor.start(b, low, high)
             clear(coef, 4 * ld)
             for j in range(k):
-                coef[j], coef[ld + j] = -given[2 * b * m + j], -given[(2 * b + 1) * m + j]
+                coef[j], coef[ld + j] = -given[2 * b * k + j], -given[(2 * b + 1) * k + j]
             coef[k], coef[m], squares = 1, -1, 0
             while cursor.next():
                 for i in range(t.span):
@@ -100,48 +98,45 @@ def merge_products(first, second):
 
 
 def correct(beta, products, mapping, tally, measures, active):
-    """beta += M M' X'Wr / mass, in place, and the mean square of the residuals it leaves.
-
-    Clears ``active`` where another step could change nothing, and says whether any is left.
-    """
+    """beta + M M' X'Wr / mass, the measures with the residuals that it leaves, and the problems
+    in which another step could still change something."""
+    beta, measures, active = beta.copy(), measures.copy(), active.copy()
     cdef Py_ssize_t problems = len(beta), b
-    cdef int m = beta.shape[2], k = m - 1, i, j
+    cdef int k = beta.shape[2], m = k + 1, i, j
     cdef list owner = []
     cdef uint8_t* wanted = flags(active)
     cdef double* step = scratch(owner, m)
     cdef double* all_beta = doubles(beta)
-    cdef double* all_measures = doubles(measures)
+    cdef Measures* all_measures = measures_in(measures)
     cdef const double* all_products = doubles(products)
     cdef const double* all_mappings = doubles(mapping)
-    cdef const double* count = doubles(tally)
+    cdef const Tally* count = tallies_in(tally)
     cdef double* coef
-    cdef double* measure
+    cdef Measures* measure
     cdef const double* g
     cdef const double* matrix
     cdef double moved, change, rest, mass
-    cdef bint some = False
     for b in range(problems):
         if not wanted[b]:
             continue
-        coef, g = all_beta + 2 * b * m, all_products + 2 * b * m
-        matrix, measure = all_mappings + b * m * m, all_measures + b * MEASURES
-        mass = count[b * TALLIES + MASS]
+        coef, g = all_beta + 2 * b * k, all_products + 2 * b * m
+        matrix, measure = all_mappings + b * k * k, all_measures + b
+        mass = count[b].mass
         clear(step, m)
         for i in range(k):
             for j in range(k):
-                step[j] += matrix[i * m + j] * (g[i] + g[m + i]) / mass
+                step[j] += matrix[i * k + j] * (g[i] + g[m + i]) / mass
         moved = 0
         for i in range(k):
             moved += step[i] * step[i]
-            change, rest = coef[m + i], 0
+            change, rest = coef[k + i], 0
             for j in range(k):
-                change += matrix[i * m + j] * step[j]
+                change += matrix[i * k + j] * step[j]
             add_exactly(coef + i, &rest, change)
-            coef[m + i] = rest
+            coef[k + i] = rest
         rest = max((g[k] + g[m + k]) / mass - moved, 0)
-        measure[<int>TOTAL] += rest - measure[<int>RESIDUAL]
-        measure[<int>RESIDUAL] = rest
+        measure.total += rest - measure.residual
+        measure.residual = rest
         # A step leaves kappa * eps of the error, which is kappa times larger in beta.
-        wanted[b] = sqrt(moved) * measure[<int>RAW_CONDITION] ** 2 > measure[<int>SIZE]
-        some |= wanted[b]
-    return some
+        wanted[b] = sqrt(moved) * measure.raw_condition ** 2 > measure.size
+    return beta, measures, active

@@ -4,15 +4,17 @@ import numpy as np
 from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
-from ..tiles.cursor cimport NAMED_ROWS, Cursor, Fault, Tile
+from ..tiles.cursor cimport Cursor, Tile
 from ..tiles.isa cimport LD, TILE, padded, simd
-from ..tiles.memory cimport clear, copy, doubles, longs, scratch, zeros
+from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
+from ..tiles.records cimport faults_in, new_faults
 from ..tiles.rows cimport ABSENT, Rows
+from .scores cimport Scores
 
 
 cdef object fault_of(Cursor cursor):
-    fault = np.zeros((1, 3 + NAMED_ROWS), np.int64)
-    (<Fault*>longs(fault))[0] = cursor.tile.fault
+    fault = new_faults(1)
+    faults_in(fault)[0] = cursor.tile.fault
     return fault
 
 
@@ -30,7 +32,7 @@ def project(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener, 
     Its first rows are Z c for each c in ``coefs``. The others are u' (F u) for each upper
     triangle F in ``forms``, with u = W'z. Returns the first fault.
     """
-    cdef int m = rows.width, k = m - 1, vectors = len(coefs), matrices = len(forms), c
+    cdef int k = rows.width - 1, vectors = len(coefs), matrices = len(forms), c
     cdef Cursor cursor = Cursor(rows, basis)
     cdef Tile* t = &cursor.tile
     cdef const double* coef = doubles(coefs)
@@ -44,13 +46,13 @@ def project(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener, 
         cursor.start(0, low, high)
         while cursor.next():
             for c in range(vectors):
-                simd.combine(values, t.z, k, t.span, coef + c * m)
+                simd.combine(values, t.z, k, t.span, coef + c * k)
                 put(first + c * length + t.window.first, values, t)
             if matrices:
-                simd.whiten(t.z, k, t.span, upper, m)
+                simd.whiten(t.z, k, t.span, upper, k)
             for c in range(matrices):
                 copy(other, t.z, k * LD)
-                simd.whiten(other, k, t.span, form + c * m * m, m)
+                simd.whiten(other, k, t.span, form + c * k * k, k)
                 simd.row_dots(values, t.z, other, k, t.span)
                 put(first + (vectors + c) * length + t.window.first, values, t)
     return fault_of(cursor)
@@ -74,7 +76,7 @@ def column_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, values):
                 for i in range(t.n):
                     buffer[i] = given[c * length + t.window.first + i] if t.weight[i] != 0 else 0
                 simd.dots(out + c * ld, t.z, m - 1, t.span, buffer)
-    return result[:, :m]
+    return result[:, :m - 1]
 
 
 def expand(Rows rows, Py_ssize_t low, Py_ssize_t high, basis):
@@ -89,6 +91,24 @@ def expand(Rows rows, Py_ssize_t low, Py_ssize_t high, basis):
         while cursor.next():
             for j in range(k):
                 put(out + j * (high - low) + cursor.position - t.n - low, t.z + (j + 1) * LD, t)
+    return result
+
+
+def row_scores(Rows rows, Py_ssize_t low, Py_ssize_t high, point):
+    """For one problem, the weighted scores of rows low to high in the working basis."""
+    cdef Scores s = Scores(rows, point)
+    cdef int i, j
+    result = np.empty((high - low, s.width))
+    cdef double* out = doubles(result)
+    s.always_whiten = True
+    with nogil:
+        s.start(0, low, high)
+        while s.next():
+            s.form(s.tile.weight)
+            for i in range(s.tile.n):
+                for j in range(s.width):
+                    out[j] = s.scores[j * LD + i]
+                out += s.width
     return result
 
 

@@ -1,10 +1,16 @@
 from typing import Any
 
-from ..._types import Flags, Floats
+from ..._types import Array, Flags, Floats
 from ..tiles.rows import Rows
 
 def independent(
-    rows: Rows, low: int, high: int, point: Any, power: int, tally: Floats, measures: Floats
+    rows: Rows,
+    low: int,
+    high: int,
+    point: Any,
+    power: int,
+    tally: Array | None,
+    measures: Array | None,
 ) -> tuple[Any, ...]: ...
 def cluster_sums(
     rows: Rows, low: int, high: int, point: Any, groups: int

@@ -5,14 +5,17 @@ cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..tiles.cursor cimport NAMED_ROWS, ONES, Fault, Tile, reject
-from ..families.family cimport MASS, TALLIES
+from ..families.family cimport OneIndex
+from ..linalg.triangle cimport load_table, symmetrize
+from ..tiles.cursor cimport ONES, Tile, reject
 from ..tiles.isa cimport LD, TILE, padded, simd, tiles
-from ..tiles.memory cimport clear, copy, doubles, flags, longs, scratch, zeros
-from ..linalg.rank cimport CONDITION, MEASURES
+from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+from ..tiles.records cimport Fault, Measures, Tally, faults_in, measures_in, new_faults, tallies_in
 from ..tiles.rows cimport GROUP, Rows
 from .scores cimport Scores
-from ..linalg.triangle cimport load_table, symmetrize
+
+# A leverage within this of one, times the columns' condition number, is one to rounding.
+cdef double LEVERAGE_ROUNDING = 1e-13, LEAST_CONDITION = 10
 
 
 def independent(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int power, tally, measures):
@@ -21,21 +24,21 @@ def independent(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int power, ta
     Rows whose leverage is one, to rounding, are left out. If there are any, the sum of their
     w_i u_i u_i' / mass comes as a second matrix, and their numbers as a fault.
     """
-    cdef int m = rows.width, k = m - 1, ld = padded(m), i
     cdef Scores s = Scores(rows, point)
+    cdef int m = s.width, ld = padded(m), i
     cdef Tile* t = s.tile
     cdef Py_ssize_t b
     cdef double[TILE] own, factor, free
     cdef double share = 0, limit = 0
     cdef bint found, any_found
     result, projector = zeros((rows.problems, m, m)), None
-    fault = zeros((rows.problems, 3 + NAMED_ROWS), cnp.NPY_INT64)
+    fault = new_faults(rows.problems)
     cdef double* out = doubles(result)
-    cdef Fault* faults = <Fault*>longs(fault)
-    cdef const double* count = doubles(tally) if power else NULL
-    cdef const double* measure = doubles(measures) if power else NULL
+    cdef Fault* faults = faults_in(fault)
+    cdef const Tally* tallies = tallies_in(tally) if power else NULL
+    cdef const Measures* measure = measures_in(measures) if power else NULL
     cdef double* lower = scratch(s.cursor.owner, 2 * ld * ld)
-    cdef double* pinned = lower + ld * ld
+    cdef double* leverage_one = lower + ld * ld
     s.always_whiten = power > 0
     with nogil:
         for b in range(rows.problems):
@@ -44,15 +47,15 @@ def independent(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int power, ta
             clear(lower, ld * ld)
             any_found = False
             if power:
-                share = 1 / count[b * TALLIES + MASS]
-                limit = 1e-13 * max(measure[b * MEASURES + CONDITION], 10.0)
+                share = 1 / tallies[b].mass
+                limit = LEVERAGE_ROUNDING * max(measure[b].condition, LEAST_CONDITION)
             while s.next():
                 copy(own, t.weight, t.span)
                 for i in range(t.n if t.uneven else 0):
                     own[i] /= max(t.count[i], 1.0)
                 copy(factor, t.count, t.span)
                 if power:
-                    simd.row_dots(free, t.z, t.z, k, t.span)
+                    simd.row_dots(free, t.z, t.z, m, t.span)
                     found = False
                     for i in range(t.span):
                         free[i] = 1 - free[i] * own[i] * share
@@ -66,23 +69,23 @@ def independent(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int power, ta
                                 factor[i] = 0
                                 reject(t, i, 1, 0)
                         if not any_found:
-                            clear(pinned, ld * ld)
-                        simd.gram(pinned, ld, t.z, k, t.span, free, NULL)
+                            clear(leverage_one, ld * ld)
+                        simd.gram(leverage_one, ld, t.z, m, t.span, free, NULL)
                         any_found = True
-                if s.family.has_extra:
+                if not s.plain:
                     s.form(own)
                 else:  # one multiplication a row in place of one an entry
-                    simd.scale_rows(free, s.terms.slope, 1, t.span, own)
+                    simd.scale_rows(free, (<OneIndex*>s.terms).slope, 1, t.span, own)
                     for i in range(t.span):
                         factor[i] *= free[i] * free[i]
-                simd.gram(lower, ld, t.z, s.width, t.span, factor, &s.cursor.ahead)
+                simd.gram(lower, ld, s.scores, m, t.span, factor, &s.cursor.ahead)
             s.finish(out + b * m * m, lower)
             if any_found:
                 faults[b] = t.fault
                 with gil:
                     if projector is None:
                         projector = zeros((rows.problems, m, m))
-                    s.finish(doubles(projector) + b * m * m, pinned)
+                    s.finish(doubles(projector) + b * m * m, leverage_one)
     return result, projector, fault
 
 
@@ -102,10 +105,10 @@ cdef void add_squares(double* lower, double* tile, const double* sums, int ld, P
 def cluster_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t groups):
     """One problem's sum of scores per group, and the groups that have rows.
 
-    The sums are in the working basis if the problem is delicate, else in the tile's.
+    The sums are in the working basis if the problem is ill-conditioned, else in the tile's.
     """
-    cdef int m = rows.width, ld = padded(m), i
     cdef Scores s = Scores(rows, point)
+    cdef int m = s.width, ld = padded(m), i
     cdef Tile* t = s.tile
     cdef const int32_t* codes
     table, present = zeros((groups, ld)), zeros((groups,), cnp.NPY_BOOL)
@@ -116,7 +119,7 @@ def cluster_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t g
         while s.next():
             s.form(t.weight)
             codes = s.cursor.read_codes(rows.field + <int>GROUP, 0)
-            simd.scatter(sums, ld, codes, t.z, s.width, t.span)
+            simd.scatter(sums, ld, codes, s.scores, m, t.span)
             for i in range(t.n):
                 seen[codes[i]] |= t.weight[i] != 0
     return table, present
@@ -146,8 +149,8 @@ def cluster_runs(Rows rows, Py_ssize_t low, Py_ssize_t high, point, copies):
     With ``copies``, each problem's group g stands for that many groups, which its frequencies
     include.
     """
-    cdef int m = rows.width, ld = padded(m), i, slot
     cdef Scores s = Scores(rows, point)
+    cdef int m = s.width, ld = padded(m), i, slot
     cdef Tile* t = s.tile
     cdef Py_ssize_t b
     cdef const int32_t* codes
@@ -181,11 +184,11 @@ def cluster_runs(Rows rows, Py_ssize_t low, Py_ssize_t high, point, copies):
                     slots[i], weight[i] = slot, t.weight[i] * share
                 s.form(weight)
                 clear(sums + ld, slot * ld)
-                simd.scatter(sums, ld, slots, t.z, s.width, t.span)
+                simd.scatter(sums, ld, slots, s.scores, m, t.span)
                 if slot:
-                    add_squares(lower, t.z, sums, ld, slot, NULL, m)
+                    add_squares(lower, s.scores, sums, ld, slot, NULL, m)
                     copy(sums, sums + slot * ld, ld)
-            add_squares(lower, t.z, sums, ld, 1, NULL, m)
+            add_squares(lower, s.scores, sums, ld, 1, NULL, m)
             s.finish(out + b * m * m, lower)
     return meat, groups
 
@@ -196,9 +199,9 @@ def serial(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t lags, b
     Rows outside the block count as zero. With ``ends``, the first and the last ``lags`` scores
     come too, for the products across the block's borders.
     """
-    cdef int m = rows.width, ld = padded(m), i, j, n
-    cdef Py_ssize_t window = lags + 1, kept = min(lags, high - low) if ends else 0, b, done, left
     cdef Scores s = Scores(rows, point)
+    cdef int m = s.width, ld = padded(m), i, j, n
+    cdef Py_ssize_t window = lags + 1, kept = min(lags, high - low) if ends else 0, b, done, left
     cdef Tile* t = s.tile
     meat, borders = zeros((rows.problems, m, m)), zeros((rows.problems, 2, kept, m))
     cdef double* out = doubles(meat)
@@ -217,9 +220,9 @@ def serial(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t lags, b
                 s.form(t.weight)
                 for i in range(min(t.n, kept - done)):
                     for j in range(m):
-                        head[(2 * b * kept + done + i) * m + j] = t.z[j * LD + i]
-                simd.moving_sum(t.z, s.width, t.n, ring, ld, window, done % window)
-                simd.gram(lower, ld, t.z, s.width, t.span, ONES, &s.cursor.ahead)
+                        head[(2 * b * kept + done + i) * m + j] = s.scores[j * LD + i]
+                simd.moving_sum(s.scores, m, t.n, ring, ld, window, done % window)
+                simd.gram(lower, ld, s.scores, m, t.span, ONES, &s.cursor.ahead)
                 done += t.n
             # Only a problem that fills the block has rows after it.
             for left in range(kept if done == high - low else 0):
@@ -232,8 +235,8 @@ def serial(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t lags, b
                 left *= TILE
                 n = min(TILE, lags - left)
                 for j in range(ld):
-                    clear(t.z + j * LD, padded(n))
-                simd.moving_sum(t.z, s.width, n, ring, ld, window, (done + left) % window)
-                simd.gram(lower, ld, t.z, s.width, padded(n), ONES, NULL)
+                    clear(s.scores + j * LD, padded(n))
+                simd.moving_sum(s.scores, m, n, ring, ld, window, (done + left) % window)
+                simd.gram(lower, ld, s.scores, m, padded(n), ONES, NULL)
             s.finish(out + b * m * m, lower)
     return np.divide(meat, window, out=meat), borders

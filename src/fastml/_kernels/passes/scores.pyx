@@ -1,121 +1,180 @@
-"""A cursor that also gives each row's index and likelihood terms at one parameter value."""
-from ..tiles.isa cimport LD, TILE, simd
-from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
-from ..tiles.rows cimport OFFSET, RESPONSE, Rows
+"""A cursor that also gives each row's indices, terms and score at one parameter value."""
+from ..families.family cimport slope_term, term_count
 from ..linalg.triangle cimport change_basis, symmetrize
+from ..tiles.isa cimport LD, TILE, padded, simd
+from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+from ..tiles.records cimport column_of, indices_in, size_of
+from ..tiles.rows cimport OFFSET, OWN, OWN_FIELDS, RESPONSE, Rows
 
-# Rows per call of a Python function: enough to hide the call, few enough to stay in cache.
 cdef enum:
+    # Rows per call of a Python function: enough to hide the call, few enough to stay in cache.
     STAGE = 32 * TILE
+    # It is given the response, the family's own fields, the indices, and room for the terms.
+    STAGED_FIELDS = 1 + OWN_FIELDS
 
 
 cdef class Scores:
-    """The index is Z W theta, for the family, basis, whitener and theta in ``point``."""
+    """Index a is Z W theta_a over its columns, for the ``point``: see solvers/point.py."""
 
-    def __cinit__(self, Rows rows, point, bint scouting=False):
-        cdef int m = rows.width
+    def __cinit__(self, Rows rows, point, bint reads_ahead=False):
         self.cursor, self.family = Cursor(rows, point.basis), point.family
-        self.cursor.owner.append(point)
-        self.tile, self.linear = &self.cursor.tile, type(point.family) is Family
-        self.width = m - 1 + self.family.has_extra
-        self.whiteners, self.delicate = doubles(point.whitener), flags(point.delicate)
-        self.thetas, self.active = doubles(point.theta), flags(point.active)
-        self.index = scratch(self.cursor.owner, sizeof(Terms) // 8 + LD + m * m + m)
-        self.terms = <Terms*>(self.index + LD)
-        self.work = <double*>(self.terms + 1)
-        self.coef = self.work + m * m
-        if not self.linear:
-            clear(<double*>self.terms, sizeof(Terms) // 8)
-        if self.family.function is not None and not scouting:
-            self.scout, self.scouted = Scores(rows, point, True), -1
-            self.staging = zeros((5, <int>STAGE))
+        cdef list owner = self.cursor.owner
+        cdef int count = self.family.indices, terms = padded(term_count(count))
+        owner.append(point)
+        self.tile, self.layout = &self.cursor.tile, indices_in(point.indices)
+        cdef int q = self.layout[count - 1].offset + size_of(self.layout + count - 1)
+        self.width = q
+        self.plain = count == 1 and self.layout.constant and q == rows.width - 1
+        self.whiteners, self.thetas = doubles(point.whitener), doubles(point.theta)
+        self.ill_conditioned, self.active = flags(point.ill_conditioned), flags(point.active)
+        self.index = scratch(owner, (count + terms) * LD + q * q + q)
+        self.terms = self.index + count * LD
+        self.work = self.terms + terms * LD
+        self.coef = self.work + q * q
+        if not self.family.reads_last_column:
+            clear(self.terms, terms * LD)
+        self.scores = self.tile.z
+        if not self.plain:
+            self.scores, self.blocks = scratch(owner, padded(q) * LD), scratch(owner, q * q)
+            clear(self.scores, padded(q) * LD)
+            clear(self.blocks, q * q)
+        if self.family.function is not None and not reads_ahead:
+            self.reader, self.reader_problem = Scores(rows, point, True), -1
+            self.staging = zeros((STAGED_FIELDS + count + term_count(count), <int>STAGE))
             self.staged = doubles(self.staging)
 
     cdef bint start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
         """False if the problem is to be skipped."""
-        cdef int m = self.tile.width, i, j
+        cdef int k = self.tile.width - 1, q = self.width, i, j
         cdef double total
         if not self.active[problem]:
             return False
         self.cursor.start(problem, low, high)
         self.low, self.high = low, high
-        self.whitener, self.theta = self.whiteners + problem * m * m, self.thetas + problem * m
-        self.whitened = self.always_whiten or self.delicate[problem]
-        if not self.whitened:
-            for i in range(m - 1):
-                total = 0
-                for j in range(i, m - 1):
-                    total += self.whitener[i * m + j] * self.theta[j]
-                self.coef[i] = total
+        self.theta = self.thetas + problem * q
+        self.whitener = self.tile_whitener = self.whiteners + problem * k * k
+        if not self.plain:
+            self.fill_blocks()
+        self.whitened = self.always_whiten or self.ill_conditioned[problem]
+        if self.whitened:
+            copy(self.coef, self.theta, q)
+            return True
+        for i in range(q):
+            total = 0
+            for j in range(i, q):
+                total += self.whitener[i * q + j] * self.theta[j]
+            self.coef[i] = total
         return True
 
+    cdef void fill_blocks(self) noexcept nogil:
+        cdef int k = self.tile.width - 1, q = self.width, a, i, j
+        cdef const Index* index
+        for a in range(self.family.indices):
+            index = self.layout + a
+            for i in range(size_of(index)):
+                for j in range(i, size_of(index)):
+                    self.blocks[(index.offset + i) * q + index.offset + j] = self.tile_whitener[
+                        column_of(index, i) * k + column_of(index, j)]
+        self.whitener = self.blocks
+
     cdef bint locate(self) noexcept nogil:
-        """Move to the next tile and compute its index."""
+        """Move to the next tile and compute its indices."""
         cdef Tile* t = self.tile
         cdef const double* offset = t.field[<int>OFFSET]
-        cdef int k = t.width - 1, i
+        cdef int k = t.width - 1, a, i
         if not self.cursor.next():
             return False
-        if self.linear:
+        if self.family.reads_last_column:
             self.cursor.respond(t.field[<int>RESPONSE])
         if self.whitened:
-            simd.whiten(t.z, k, t.span, self.whitener, t.width)
-        simd.combine(self.index, t.z, k, t.span, self.theta if self.whitened else self.coef)
-        for i in range(t.span if offset and not self.linear else 0):
-            self.index[i] += offset[i] * t.scale
+            simd.whiten(t.z, k, t.span, self.tile_whitener, k)
+        for a in range(self.family.indices):
+            self.combine(self.index + a * LD, self.layout + a)
+        if offset and not self.family.reads_last_column:
+            for i in range(t.span):
+                self.index[i] += offset[i] * t.scale
         return True
+
+    cdef void combine(self, double* out, const Index* index) noexcept nogil:
+        cdef const Tile* t = self.tile
+        cdef const double* coef = self.coef + index.offset
+        cdef int columns = index.last - index.first, i
+        if index.constant and index.first == 1 and columns:
+            simd.combine(out, t.z, 1 + columns, t.span, coef)
+            return
+        simd.combine(out, t.z + index.first * LD, columns, t.span, coef + index.constant)
+        if index.constant:
+            for i in range(t.span):
+                out[i] += coef[0]
 
     cdef int next(self) except -1 nogil:
         """Move to the next tile and compute its terms. False at the end."""
-        cdef int c
+        cdef int count = self.family.indices, c
         if not self.locate():
             return False
         if not self.staged:
-            self.family.evaluate(self.tile, self.index, self.theta[self.tile.width - 1], self.terms)
+            self.family.evaluate(self.tile, self.index, self.terms)
             return True
         if self.taken == self.filled:
             with gil:
                 self.call_ahead()
-        for c in range(3):
-            copy(<double*>self.terms + c * LD, self.staged + (2 + c) * STAGE + self.taken,
-                 self.tile.span)
+        cdef const double* terms = self.staged + (STAGED_FIELDS + count) * STAGE + self.taken
+        for c in range(term_count(count)):
+            copy(self.terms + c * LD, terms + c * STAGE, self.tile.span)
         self.taken += self.tile.span
         return True
 
     cdef int call_ahead(self) except -1:
-        """Have a second cursor run over the coming tiles, and call the function on them all."""
-        cdef Tile* t = self.scout.tile
+        """Have the reader run over the coming tiles, and call the function on them all."""
+        cdef Tile* t = self.reader.tile
+        cdef Py_ssize_t problems = self.cursor.rows.problems
+        cdef int count = self.family.indices, c
+        cdef double* free
         self.taken = self.filled = 0
         with nogil:
-            while self.filled + TILE <= STAGE and self.scouted < self.cursor.rows.problems:
-                if self.scout.locate():
-                    copy(self.staged + self.filled, t.field[<int>RESPONSE], t.span)
-                    copy(self.staged + STAGE + self.filled, self.scout.index, t.span)
-                    self.filled += t.span
+            while self.filled + TILE <= STAGE and self.reader_problem < problems:
+                if not self.reader.locate():
+                    self.reader_problem += 1
+                    if self.reader_problem < problems:
+                        self.reader.start(self.reader_problem, self.low, self.high)
                     continue
-                self.scouted += 1
-                if self.scouted < self.cursor.rows.problems:
-                    self.scout.start(self.scouted, self.low, self.high)
-        self.family.function(self.staging[:, :self.filled])
+                free = self.staged + self.filled
+                copy(free, t.field[<int>RESPONSE], t.span)
+                for c in range(OWN_FIELDS):
+                    if t.field[OWN + c]:
+                        copy(free + (1 + c) * STAGE, t.field[OWN + c], t.span)
+                for c in range(count):
+                    copy(free + (STAGED_FIELDS + c) * STAGE, self.reader.index + c * LD, t.span)
+                self.filled += t.span
+        stage = self.staging[:, :self.filled]
+        self.family.function(stage[0], stage[1:STAGED_FIELDS],
+                             stage[STAGED_FIELDS:STAGED_FIELDS + count],
+                             stage[STAGED_FIELDS + count:])
         return 0
 
     cdef void form(self, const double* weight) noexcept nogil:
-        """Replace the tile's rows by their scores times ``weight``."""
+        """Fill ``scores`` with the rows' scores times ``weight``. This may overwrite the tile."""
         cdef Tile* t = self.tile
-        cdef int k = t.width - 1
         cdef double[TILE] factor
-        simd.scale_rows(factor, self.terms.slope, 1, t.span, weight)
-        simd.scale_rows(t.z, t.z, k, t.span, factor)
-        if self.family.has_extra:
-            simd.scale_rows(t.z + k * LD, self.terms.extra_slope, 1, t.span, weight)
-        else:
-            clear(t.z + k * LD, t.span)
+        cdef const Index* index
+        cdef double* out
+        cdef int a
+        for a in range(self.family.indices):
+            index = self.layout + a
+            out = self.scores + index.offset * LD
+            simd.scale_rows(factor, self.terms + slope_term(a) * LD, 1, t.span, weight)
+            simd.scale_rows(out, t.z, index.constant, t.span, factor)
+            simd.scale_rows(out + index.constant * LD, t.z + index.first * LD,
+                            index.last - index.first, t.span, factor)
+        if self.plain:
+            clear(t.z + self.width * LD, t.span)
+
+    cdef void whiten_matrix(self, double* matrix) noexcept nogil:
+        """Take a full matrix of products of scores to the working basis."""
+        if not self.whitened:
+            change_basis(matrix, self.whitener, self.work, self.width)
 
     cdef void finish(self, double* out, const double* lower) noexcept nogil:
-        """A sum of products of tile columns, as a full matrix in the working basis."""
-        cdef int m = self.tile.width, j
-        symmetrize(out, lower, m)
-        for j in range(m if self.width < m else 0):
-            out[j * m + m - 1] = out[(m - 1) * m + j] = 0
-        if not self.whitened:
-            change_basis(out, self.whitener, self.work, m)
+        """A padded lower triangle of such products, as a full matrix in the working basis."""
+        symmetrize(out, lower, self.width)
+        self.whiten_matrix(out)

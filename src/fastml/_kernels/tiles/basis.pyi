@@ -1,5 +1,5 @@
-from ..._types import Floats
 from ..families.family import Family
 from .rows import Rows
+from .scaling import Basis
 
-def choose_basis(rows: Rows, family: Family, thorough: bool) -> Floats: ...
+def choose_basis(rows: Rows, family: Family, thorough: bool) -> Basis: ...

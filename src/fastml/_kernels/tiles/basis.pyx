@@ -2,10 +2,19 @@
 from libc.math cimport fabs, frexp, isfinite, ldexp, rint
 
 from .cursor cimport Cursor, Tile
-from ..families.family cimport TALLIES, Family
+from ..families.family cimport Family
 from .isa cimport LD, TILE
 from .memory cimport clear, doubles, scratch, zeros
+from .records cimport Tally
 from .rows cimport WEIGHTS, Rows
+
+from .scaling import Basis
+
+# How many rows a sample has, where there are few and many to take it from.
+cdef enum:
+    SMALL_SAMPLE = 8
+    LARGE_SAMPLE = 64
+    MANY_ROWS = 4096
 
 
 cdef inline double reciprocal_power(double size) noexcept nogil:
@@ -15,7 +24,8 @@ cdef inline double reciprocal_power(double size) noexcept nogil:
     return ldexp(1, -min(max(exponent, -1000), 1000)) if isfinite(size) else ldexp(1, -1000)
 
 
-cdef bint survey(Cursor cursor, Family family, double* out, double* work) noexcept nogil:
+cdef bint survey(Cursor cursor, Family family, double* scale, double* shift,
+                 double* work) noexcept nogil:
     """Fill in one problem's basis from the cursor's rows. False if none of them takes part."""
     cdef Tile* t = &cursor.tile
     cdef int m = t.width, i, j
@@ -23,13 +33,12 @@ cdef bint survey(Cursor cursor, Family family, double* out, double* work) noexce
     cdef double* total = work + m
     cdef double* spread = work + 2 * m
     cdef double[TILE] working
-    cdef double[TALLIES] tally
+    cdef Tally unused
     cdef double mass = 0, count = 0, unit = 0, moment, widest, gap, mean
     cdef const double* x
     clear(work, 3 * m)
-    clear(tally, TALLIES)
     while cursor.next():
-        cursor.respond(family.prepare(t, working, tally))
+        cursor.respond(family.prepare(t, working, &unused))
         for i in range(t.n):
             if t.weight[i] == 0:
                 continue
@@ -52,36 +61,39 @@ cdef bint survey(Cursor cursor, Family family, double* out, double* work) noexce
     if count == 0:
         return False
     if t.field[<int>WEIGHTS]:
-        out[0] = reciprocal_power((mass / count / unit) ** 0.5) ** 2
+        scale[0] = reciprocal_power((mass / count / unit) ** 0.5) ** 2
     for j in range(1, m):
-        out[j] = reciprocal_power(spread[j] if spread[j] > 0 else fabs(anchor[j]))
-        mean = (anchor[j] + total[j] / mass) * out[j]
+        scale[j] = reciprocal_power(spread[j] if spread[j] > 0 else fabs(anchor[j]))
+        mean = (anchor[j] + total[j] / mass) * scale[j]
         # A shift of few bits keeps whole numbers exact, and is zero for a centred column.
         if spread[j] > 0:
             mean = rint(16 * mean) / 16
-        out[m + j] = mean if isfinite(mean) else 0
+        shift[j] = mean if isfinite(mean) else 0
     return True
 
 
 def choose_basis(Rows rows, Family family, bint thorough):
-    """Scales and shifts, of shape (problems, 2, width). ``thorough`` reads every row."""
+    """A basis for each problem. ``thorough`` reads every row."""
     cdef int m = rows.width, j
-    cdef Py_ssize_t b, length
+    cdef Py_ssize_t b, length, sample
     cdef list owner = []
-    basis = zeros((rows.problems, 2, m))
-    cdef double* out = doubles(basis)
+    basis = Basis(zeros((rows.problems, m)), zeros((rows.problems, m)))
+    cdef double* scale = doubles(basis.scale)
+    cdef double* shift = doubles(basis.shift)
     cdef double* work = scratch(owner, 3 * m)
     cdef Cursor cursor = Cursor(rows, basis)
+    cursor.tile.sums = scratch(owner, family.sums)
     with nogil:
         for b in range(rows.problems):
             for j in range(m):
-                out[j] = 1
+                scale[j] = 1
             length = cursor.length(b)
             cursor.start(b, 0, length)
             if not thorough:
-                cursor.step = max(length // (64 if length > 4096 else 8), 1)
-            if not survey(cursor, family, out, work) and cursor.step > 1:
+                sample = LARGE_SAMPLE if length > MANY_ROWS else SMALL_SAMPLE
+                cursor.step = max(length // sample, 1)
+            if not survey(cursor, family, scale, shift, work) and cursor.step > 1:
                 cursor.start(b, 0, length)
-                survey(cursor, family, out, work)
-            out += 2 * m
+                survey(cursor, family, scale, shift, work)
+            scale, shift = scale + m, shift + m
     return basis

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from .isa cimport fm_ahead
+from .records cimport Fault
 from .rows cimport FIELDS, Operand, Rows, Window
 
 
@@ -18,15 +19,8 @@ cpdef enum Reason:
     LATE_ENTRY
     CONTRADICTS
     LIMITS_CROSSED
-
-cdef enum:
-    NAMED_ROWS = 5
-
-
-# The first kind of fault in a problem. `column` is a regressor's number, or -1 - field.
-cdef struct Fault:
-    int64_t reason, column, count
-    int64_t row[NAMED_ROWS]
+    NOT_SHARE
+    ABOVE_TRIALS
 
 
 # Column 0 of `z` is the constant, then come the regressors, and column `width - 1` is for the
@@ -39,6 +33,7 @@ cdef struct Tile:
     double* count  # frequency
     double* weight  # scaled weight times frequency
     double scale, origin  # of the response
+    double* sums  # for a family's own sums, while it prepares the tile
     Window window
     Fault fault
 
@@ -48,7 +43,8 @@ cdef class Cursor:
     cdef list owner
     cdef Tile tile
     cdef fm_ahead ahead
-    cdef const double* bases
+    cdef const double* scales
+    cdef const double* shifts
     cdef const double* scale
     cdef const double* shift
     cdef double* flag
@@ -64,6 +60,7 @@ cdef class Cursor:
     cdef void load_fields(self) noexcept nogil
     cdef void weigh(self) noexcept nogil
     cdef void screen(self) noexcept nogil
+    cdef void expose(self) noexcept nogil
     cdef void exclude(self, int i, int reason, int column) noexcept nogil
     cdef void pad(self) noexcept nogil
     cdef void look_ahead(self) noexcept nogil

@@ -1,6 +1,6 @@
 """Walks a problem's rows a tile at a time: packs them, weighs them and finds the unusable ones.
 
-A basis holds two rows per problem, scales and shifts: tile column j is x_j * scale_j - shift_j.
+A basis holds scales and shifts for each problem: tile column j is x_j * scale_j - shift_j.
 The constant needs neither, so scale_0 is the scale of the weights.
 """
 from libc.math cimport floor, isfinite, isnan
@@ -8,8 +8,9 @@ from libc.stdlib cimport labs
 
 from .isa cimport FM_F64, LD, TILE, fm_values, padded, simd
 from .memory cimport clear, copy, doubles, scratch
-from .rows cimport (ABSENT, CENSOR_AT, FREQ, LEFT, OFFSET, RIGHT, UPPER, WEIGHTS, load_operand,
-                    load_regressors, piece_of)
+from .records cimport NAMED_ROWS
+from .rows cimport (ABSENT, CENSOR_AT, EXPOSURE, FREQ, LEFT, OFFSET, RIGHT, UPPER, WEIGHTS,
+                    load_operand, load_regressors, piece_of)
 
 cdef double[LD] ones
 ones = [1.0 for _ in range(LD)]
@@ -25,8 +26,8 @@ cdef void reject(Tile* tile, int i, int reason, int column) noexcept nogil:
         fault.reason, fault.column = reason, column
     if fault.reason == reason and fault.column == column:
         if fault.count < NAMED_ROWS:
-            fault.row[fault.count] = (tile.window.index[i] if tile.window.index
-                                      else tile.window.first + i)
+            fault.rows[fault.count] = (tile.window.index[i] if tile.window.index
+                                       else tile.window.first + i)
         fault.count += 1
 
 
@@ -36,7 +37,7 @@ cdef class Cursor:
         cdef int runs = 2 * (width + FIELDS + rows.operand_count)
         cdef double* free
         self.rows, self.owner = rows, [basis]
-        self.bases = doubles(basis)
+        self.scales, self.shifts = doubles(basis.scale), doubles(basis.shift)
         self.tile.width = width
         self.tile.z = scratch(self.owner, (wide + FIELDS + 5) * LD + runs)
         free = self.tile.z + wide * LD
@@ -59,8 +60,7 @@ cdef class Cursor:
         cdef Tile* t = &self.tile
         self.base = self.rows.bounds[problem] if self.rows.bounds else 0
         self.position, self.stop, self.step = low, min(high, self.length(problem)), 1
-        self.scale = self.bases + 2 * t.width * problem
-        self.shift = self.scale + t.width
+        self.scale, self.shift = self.scales + t.width * problem, self.shifts + t.width * problem
         t.scale, t.origin = self.scale[t.width - 1], self.shift[t.width - 1]
         t.window.problem = problem
         t.fault.reason = t.fault.count = 0
@@ -87,6 +87,8 @@ cdef class Cursor:
         self.pad()
         self.weigh()
         self.screen()
+        if t.field[<int>EXPOSURE]:
+            self.expose()
         self.position += t.n * self.step + self.rows.skip * TILE
         self.look_ahead()
         return True
@@ -134,6 +136,14 @@ cdef class Cursor:
             if absent[i]:
                 self.exclude(i, MISSING, -1 - ABSENT)
 
+    cdef void expose(self) noexcept nogil:
+        cdef Tile* t = &self.tile
+        cdef double[TILE] logs
+        cdef int i
+        simd.log(logs, t.field[<int>EXPOSURE], t.span)
+        for i in range(t.span):
+            t.field[<int>OFFSET][i] += logs[i]
+
     cdef void exclude(self, int i, int reason, int column) noexcept nogil:
         cdef Tile* t = &self.tile
         if t.weight[i] == 0:
@@ -151,6 +161,7 @@ cdef class Cursor:
         cdef Tile* t = &self.tile
         cdef const double* weights = t.field[<int>WEIGHTS]
         cdef const double* freq = t.field[<int>FREQ]
+        cdef const double* exposure = t.field[<int>EXPOSURE]
         cdef int i, j, f, live = 0, spare = 0, regressors = t.width - 2
         cdef double x
         cdef bint unknown = not self.rows.finite
@@ -191,6 +202,10 @@ cdef class Cursor:
             x = freq[i]
             if x < 0 or x != (<int64_t>x if x < 1e18 else floor(x)):
                 self.exclude(i, NEGATIVE if x < 0 else FRACTIONAL, -1 - FREQ)
+        if exposure:
+            for i in range(t.n):
+                if exposure[i] <= 0:
+                    self.exclude(i, NOT_POSITIVE, -1 - EXPOSURE)
         t.live = t.n
         if not t.uneven:
             return

@@ -14,6 +14,7 @@ def available():
 
 
 def active():
+    """The kernels in use: "avx512", "avx2" or "baseline"."""
     return chosen
 
 

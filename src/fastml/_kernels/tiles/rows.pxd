@@ -13,14 +13,20 @@ cpdef enum Field:
     OBSERVED_AT
     LEFT
     RIGHT
+    OWN  # this and the next three are for row options that only some family knows
+    OWN_2
+    OWN_3
+    OWN_4
     WEIGHTS
     FREQ
     OFFSET
+    EXPOSURE  # its log is added to the offset
     ABSENT
     GROUP
 
 cdef enum:
     FIELDS = GROUP + 1
+    OWN_FIELDS = WEIGHTS - OWN
 
 
 cdef struct Operand:
@@ -50,7 +56,9 @@ cdef class Rows:
     cdef const int64_t* order
     cdef const int64_t* bounds
     cdef const double* effects
+    cdef double* precision  # of each column, if some are stored in less than double precision
 
+    cdef int note_precision(self) except -1
     cdef int describe(self, Operand* operand, object given, int batch_ndim) except -1
 
 

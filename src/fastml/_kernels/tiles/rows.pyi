@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..._types import Array, Floats
@@ -23,4 +23,5 @@ class Rows:
     @property
     def width(self) -> int: ...
 
+def field_name(number: int, names: Iterable[str]) -> str: ...
 def gather(column: Array | list[Array], order: Array) -> Floats: ...

@@ -7,11 +7,17 @@ from libc.string cimport memset
 
 from .isa cimport (FM_BOOL, FM_F16, FM_F32, FM_F64, FM_I8, FM_LONG_DOUBLE, FM_U8, LD, TILE, simd,
                    tiles)
-from .memory cimport doubles, ints, longs, scratch
+from .memory cimport clear, doubles, ints, longs, scratch
 
 FIELD_NAMES = tuple(field.name.lower() for field in Field)
 cdef dict FIELD_NUMBERS = {name: number for number, name in enumerate(FIELD_NAMES)}
 cdef double[TILE] ZEROS
+
+
+def field_name(int number, names):
+    """The name of a field among those given to ``Rows``."""
+    own = [name for name in names if name not in FIELD_NUMBERS]
+    return own[number - OWN] if 0 <= number - OWN < len(own) else FIELD_NAMES[number]
 
 
 cdef int type_of(cnp.ndarray array) except -1:
@@ -35,13 +41,14 @@ cdef class Rows:
     of a factor's codes and its coding. Regressors of three dimensions and fields of two differ
     by problem. With ``bounds``, problem b has the rows ``order[bounds[b]:bounds[b + 1]]``.
     ``effects`` has one padded row per level of the ``factors``, to be subtracted from each row.
+    Fields that ``Field`` does not name take the places from OWN on, in the order given.
     Passes jump ``skip`` tiles after each one that they read.
     """
 
     def __cinit__(self, terms, dict fields, Py_ssize_t length, Py_ssize_t problems=1,
                   bint drop=False, order=None, bounds=None, factors=(), effects=None,
                   int skip=0):
-        cdef int count = len(factors), columns, position
+        cdef int count = len(factors), columns, position, own = 0
         cdef Operand* operand
         for term in terms:
             count += len(term)
@@ -64,10 +71,39 @@ cdef class Rows:
             self.describe(operand + position, codes, 2)
             operand[position].levels = levels
         for name, given in fields.items():
-            self.describe(self.field + <int>FIELD_NUMBERS[name], given, 2)
+            field = FIELD_NUMBERS.get(name)
+            if field is None:
+                if own == OWN_FIELDS:
+                    raise TypeError(f"the kernel has no room for the field {name}")
+                field, own = OWN + own, own + 1
+            self.describe(self.field + <int>field, given, 2)
+        if self.field[<int>EXPOSURE].width and not self.field[<int>OFFSET].width:
+            self.describe(self.field + <int>OFFSET, np.zeros(()), 2)
+        self.note_precision()
         self.order = NULL if order is None else longs(order)
         self.bounds = NULL if bounds is None else longs(bounds)
         self.effects = NULL if effects is None else doubles(effects)
+
+    cdef int note_precision(self) except -1:
+        """Set the relative rounding error of the float32 and float16 columns that stand alone."""
+        cdef const Operand* operand = self.operands
+        cdef const Operand* end = operand + self.operand_count
+        cdef int first = 1, columns, j
+        cdef bint alone
+        while operand < end:
+            columns, alone = operand.width, True
+            while operand + 1 < end and operand[1].multiplies:
+                operand += 1
+                columns, alone = columns * operand.width, False
+            if alone and operand.values.type in (FM_F32, FM_F16):
+                if not self.precision:
+                    self.precision = scratch(self.owner, self.width)
+                    clear(self.precision, self.width)
+                for j in range(first, first + columns):
+                    self.precision[j] = 2.0 ** (-24 if operand.values.type == FM_F32 else -11)
+            first += columns
+            operand += 1
+        return 0
 
     cdef int describe(self, Operand* operand, object given, int batch_ndim) except -1:
         self.owner.append(given)

@@ -1,36 +1,57 @@
 """The first pass: the triangular factor of sqrt(w) [1, X - s, y - s], with counts and faults."""
-cimport numpy as cnp
-from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint64_t
 
-from ..tiles.cursor cimport NAMED_ROWS, ONES, Cursor, Fault, Tile
-from ..families.family cimport DROPPED, GAPS, LIVE, LOG_WEIGHT, MASS, NOBS, SEEN, TALLIES, Family
-from ..tiles.isa cimport LD, PAD, TILE, padded, simd
-from ..tiles.memory cimport clear, copy, data_of, doubles, longs, scratch, zeros
-from ..tiles.rows cimport OFFSET, WEIGHTS, Rows
+from ..families.family cimport Family
 from ..linalg.triangle cimport unpack
+from ..tiles.cursor cimport ONES, Cursor, Tile
+from ..tiles.isa cimport LD, PAD, TILE, padded, simd
+from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
+from ..tiles.records cimport (Digest, Fault, Tally, digests_in, faults_in, new_digests, new_faults,
+                              new_tallies, tallies_in)
+from ..tiles.rows cimport OFFSET, RESPONSE, WEIGHTS, Rows
 
-# The outcomes' digest is a polynomial hash, so it merges whatever the blocks were.
+# The base of the outcomes' digest, and its powers.
 cdef uint64_t BASE = 0x9E3779B97F4A7C15ULL
 cdef uint64_t[TILE + 1] POWERS
 POWERS = [pow(int(BASE), exponent, 2**64) for exponent in range(TILE + 1)]
 
 
 cdef struct Report:
-    double* tally
-    uint64_t* digest  # the hash, and the base to the number of rows in it
+    Tally* tally
+    Digest* digest
     Fault* fault
+    double* sums
+    double* rounding  # NULL if every column is stored in double precision
 
 
-cdef tuple new_report(Report* report, Py_ssize_t problems):
-    tally, digest = zeros((problems, <int>TALLIES)), zeros((problems, 2), cnp.NPY_UINT64)
-    fault = zeros((problems, 3 + NAMED_ROWS), cnp.NPY_INT64)
-    report.tally, report.fault = doubles(tally), <Fault*>longs(fault)
-    report.digest = <uint64_t*>data_of(digest, cnp.NPY_UINT64)
-    cdef Py_ssize_t b
-    for b in range(problems):
-        report.digest[2 * b + 1] = 1
-    return tally, digest, fault
+cdef tuple new_report(Report* report, Rows rows, Family family):
+    cdef Py_ssize_t problems = rows.problems
+    tally, digest, fault = new_tallies(problems), new_digests(problems), new_faults(problems)
+    report.tally, report.digest = tallies_in(tally), digests_in(digest)
+    report.fault = faults_in(fault)
+    rounding = zeros((problems, rows.width)) if rows.precision else None
+    report.rounding = doubles(rounding) if rows.precision else NULL
+    sums = zeros((problems, family.sums))
+    report.sums = doubles(sums)
+    return tally, digest, fault, sums, rounding
+
+
+cdef void note_rounding(Cursor cursor, double* rounding) noexcept nogil:
+    """A column has its type's rounding error unless it holds whole numbers, which are exact."""
+    cdef const Tile* t = &cursor.tile
+    cdef const double* precision = cursor.rows.precision
+    cdef double x, unit
+    cdef int i, j
+    for j in range(1, t.width - 1):
+        if rounding[j] == precision[j]:
+            continue
+        unit = 1 / cursor.scale[j]
+        for i in range(t.n):
+            x = fabs(t.z[j * LD + i] + cursor.shift[j]) * unit
+            if t.weight[i] != 0 and ((x + 2.0**52) - 2.0**52 != x or x * precision[j] > 1):
+                rounding[j] = precision[j]
+                break
 
 
 cdef double weighted_sum(const double* x, const double* weight, int span) noexcept nogil:
@@ -45,18 +66,20 @@ cdef double weighted_sum(const double* x, const double* weight, int span) noexce
     return lanes[0]
 
 
-cdef void count_rows(const Tile* t, double* tally, uint64_t* digest) noexcept nogil:
+cdef void count_rows(const Tile* t, Tally* tally, Digest* digest) noexcept nogil:
     cdef double[TILE + 1] buffer
     cdef const double* values
     cdef uint64_t hashed = 0
     cdef int f, i, kept
-    tally[<int>SEEN] += t.n
-    tally[<int>LIVE] += t.live
-    tally[<int>NOBS] += weighted_sum(t.count, ONES, t.span) if t.uneven else t.n
-    tally[<int>MASS] += weighted_sum(t.weight, ONES, t.span) if t.uneven else t.n
+    tally.seen += t.n
+    tally.live += t.live
+    tally.nobs += weighted_sum(t.count, ONES, t.span) if t.uneven else t.n
+    tally.mass += weighted_sum(t.weight, ONES, t.span) if t.uneven else t.n
+    if t.field[<int>RESPONSE]:
+        tally.response += weighted_sum(t.field[<int>RESPONSE], t.weight, t.span)
     if t.field[<int>WEIGHTS]:
         simd.log(buffer, t.field[<int>WEIGHTS], t.span)
-        tally[<int>LOG_WEIGHT] += weighted_sum(buffer, t.count, t.span)
+        tally.log_weight += weighted_sum(buffer, t.count, t.span)
     for f in range(OFFSET):
         values = t.field[f]
         if not values:
@@ -68,8 +91,8 @@ cdef void count_rows(const Tile* t, double* tally, uint64_t* digest) noexcept no
                 kept += t.weight[i] != 0
             values = buffer
         hashed += (2 * f + 1) * simd.digest(values, POWERS, t.live)
-    digest[0] += hashed * digest[1]
-    digest[1] *= POWERS[t.live]
+    digest.hash += hashed * digest.power
+    digest.power *= POWERS[t.live]
 
 
 cdef void weigh_columns(const Tile* t, double* columns, int count) noexcept nogil:
@@ -82,30 +105,32 @@ cdef void weigh_columns(const Tile* t, double* columns, int count) noexcept nogi
 
 
 def factorize(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis):
-    """Per problem: the triangle, the tally, the digest and the first fault."""
+    """The fields of a ``FirstPass`` that follow its basis."""
     cdef int m = rows.width, ld = padded(m)
     cdef Cursor cursor = Cursor(rows, basis)
     cdef Tile* t = &cursor.tile
     cdef Report report
     cdef double[TILE] working
-    cdef double* tally
+    cdef Tally* tally
     cdef Py_ssize_t b
     triangle = zeros((rows.problems, m, m))
-    arrays = new_report(&report, rows.problems)
+    arrays = new_report(&report, rows, family)
     cdef double* out = doubles(triangle)
     cdef double* r = scratch(cursor.owner, ld * ld)
     with nogil:
         for b in range(rows.problems):
-            tally = report.tally + b * TALLIES
+            tally, t.sums = report.tally + b, report.sums + b * family.sums
             clear(r, ld * ld)
             cursor.start(b, low, high)
             while cursor.next():
-                count_rows(t, tally, report.digest + 2 * b)
+                count_rows(t, tally, report.digest + b)
+                if report.rounding:
+                    note_rounding(cursor, report.rounding + b * m)
                 if t.live:
                     cursor.respond(family.prepare(t, working, tally))
                     weigh_columns(t, t.z, m)
                     simd.reflect(r, ld, t.z, m, m, t.span, &cursor.ahead)
-            tally[<int>DROPPED], tally[<int>GAPS] = cursor.dropped, cursor.gaps
+            tally.dropped, tally.gaps = cursor.dropped, cursor.gaps
             report.fault[b] = t.fault
             unpack(out + b * m * m, r, m)
     return (triangle, *arrays)
@@ -115,8 +140,9 @@ def factorize_shared(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, 
                      Rows outcomes, outcome_basis):
     """As ``factorize``, for problems that share regressors and weights, which are reflected once.
 
-    ``rows`` are the first problem's. ``outcomes`` are all the problems' without regressors. The
-    result holds only where every problem uses the same rows, which the tallies show.
+    The regressors are read from the first problem of ``rows``. ``outcomes`` are all the problems'
+    without them. The result holds only where every problem uses the same rows, which the tallies
+    show.
     """
     cdef Py_ssize_t problems = outcomes.problems, b
     cdef int m = rows.width, k = m - 1, ld = padded(k), width = ld + problems, i, j
@@ -124,10 +150,10 @@ def factorize_shared(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, 
     cdef Tile* t = &each.tile
     cdef Report report
     cdef double[TILE] working
-    cdef double* tally
+    cdef Tally* tally
     cdef double* column
     triangle = zeros((problems, m, m))
-    arrays = new_report(&report, problems)
+    arrays = new_report(&report, rows, family)
     cdef double* out = doubles(triangle)
     cdef double* r = scratch(cursor.owner, ld * width)
     cdef double* tile = scratch(cursor.owner, width * LD)
@@ -136,15 +162,18 @@ def factorize_shared(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, 
         clear(tile, ld * LD)
         cursor.start(0, low, high)
         while cursor.next():
+            if report.rounding:
+                note_rounding(cursor, report.rounding)
             for b in range(problems):
-                tally, column = report.tally + b * TALLIES, tile + (ld + b) * LD
+                tally, column = report.tally + b, tile + (ld + b) * LD
                 each.start(b, cursor.position - cursor.tile.n, cursor.position)
                 each.next()
-                count_rows(t, tally, report.digest + 2 * b)
+                t.sums = report.sums + b * family.sums
+                count_rows(t, tally, report.digest + b)
                 each.respond(family.prepare(t, working, tally))
                 copy(column, t.z + LD, t.span)
                 weigh_columns(t, column, 1)
-                tally[<int>DROPPED] += each.dropped
+                tally.dropped += each.dropped
                 if t.fault.reason:
                     report.fault[b] = t.fault
             copy(tile, cursor.tile.z, k * LD)
@@ -160,31 +189,9 @@ def factorize_shared(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, 
                 out[i * m + k] = r[(ld + b) * ld + i]
             out[m * m - 1] = sqrt(out[m * m - 1])
             out += m * m
-        report.tally[<int>DROPPED] += cursor.dropped
+            if report.rounding and b:
+                copy(report.rounding + b * m, report.rounding, m)
+        report.tally.dropped += cursor.dropped
         if cursor.tile.fault.reason:
             report.fault[0] = cursor.tile.fault
     return (triangle, *arrays)
-
-
-def merge_digests(first, second):
-    """The digest of the rows of ``first`` followed by those of ``second``."""
-    result = second * first[:, 1:]
-    result[:, 0] += first[:, 0]
-    return result
-
-
-def merge_faults(first, second, int64_t offset=0):
-    """The first kind of fault in two blocks. ``offset`` is added to the second's row numbers."""
-    result = first.copy()
-    cdef Fault* a = <Fault*>longs(result)
-    cdef const Fault* later = <Fault*>longs(second)
-    cdef int i
-    for _ in range(len(first)):
-        if not a.reason:
-            a.reason, a.column = later.reason, later.column
-        if a.reason == later.reason and a.column == later.column:
-            for i in range(min(NAMED_ROWS - a.count, later.count)):
-                a.row[a.count + i] = later.row[i] + offset
-            a.count += later.count
-        a, later = a + 1, later + 1
-    return result

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.linalg.status import coefficients
 from .._types import Array, Floats
 from ..data.ids import Codes, Grouping, cross, plain_keys
 from ..errors import InputError
 from ..solvers.absorb import Absorption
-from ..solvers.space import Space
-from .solution import Effect
+from .record import Effect, Record
 
 
 def _sorted_levels(grouping: Grouping, mass: Floats) -> Array:
@@ -23,19 +21,23 @@ def _sorted_levels(grouping: Grouping, mass: Floats) -> Array:
         return present
 
 
-def constant_of(space: Space, theta: Floats) -> float:
+def constant_of(record: Record) -> float:
     """The part of the index that the shifts leave over, which the first factor takes."""
-    return float(coefficients(space, theta)[0, 0, 0] / space.basis[0, 0, -1])
+    assert record.columns is not None
+    shifts = record.basis.shift[0, :-1] @ record.columns.whitener[0] @ record.theta[0]
+    level = record.columns.whitener[0, 0] @ record.theta[0] + record.columns.origin[0, 0] - shifts
+    return float(level / record.basis.response_scale[0])
 
 
 def recover_effects(
-    absorption: Absorption, factors: Sequence[Grouping], space: Space, theta: Floats
+    absorption: Absorption, factors: Sequence[Grouping], record: Record
 ) -> list[Effect]:
     """As dummies would give them: all factors but the first have their first level at zero, in
     each connected component."""
-    scale = space.basis[0, 0]
-    coef = space.whitener[0] @ theta[0]
-    coef[-1] = -1
+    assert record.columns is not None
+    scale, size = record.basis.scale[0], record.theta.shape[1]
+    coef = np.zeros(absorption.block.rows.width)
+    coef[:size], coef[-1] = record.columns.whitener[0] @ record.theta[0], -1
     assert absorption.block.effects is not None
     cuts = np.cumsum([len(mass) for mass in absorption.masses])[:-1]
     values = np.split(
@@ -57,7 +59,7 @@ def recover_effects(
     for f in reversed(range(len(values))):
         if f != main:
             pin(f, int(f == 0))
-    values[0] += constant_of(space, theta)
+    values[0] += constant_of(record)
     return [
         Effect(
             tuple(keys[order] for keys in factor.keys),

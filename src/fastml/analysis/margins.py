@@ -2,23 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._kernels.passes.rowwise import column_sums
 from .._types import Floats
-from ..analysis.estimate import Estimate, tested
 from ..data.block import Block, row_weights
 from ..data.ids import Codes
 from ..data.matrices import Columns
 from ..errors import InputError, suggestion
-from ..solvers.space import STAND_IN
-from .index import index_of
-
-if TYPE_CHECKING:
-    from .regression import RegressionFit
+from .estimate import Estimate, tested
+from .index import INDEX_ROLES, indices_of, summed_gradient
 
 # An effect's name, its value and its gradient in the working parameters.
 Row = tuple[str, float, Floats]
@@ -28,12 +22,12 @@ class _Averager:
     """Weighted averages over one set of rows, as they are or with a variable changed."""
 
     def __init__(
-        self, fit: "RegressionFit", data: Any, kind: str, rows: dict[str, Any], response: bool
+        self, fit: Any, data: Any, kind: str, rows: dict[str, Any], response: bool
     ) -> None:
         self.fit, self.data, self.rows, self.kind = fit, data, rows, kind
-        self.needs = ["offset", "weights", "freq", *fit._needs(kind, None)]
+        self.needs = [*INDEX_ROLES, "weights", "freq", *fit._needs(kind, None)]
         self.block, self.index = self.evaluate(response)
-        self.live = ~np.isnan(self.index)
+        self.live = ~np.isnan(self.index[0])
         if not self.live.any():
             raise InputError("No complete rows are left to average over.")
         weights = np.where(self.live, row_weights(self.block), 0)
@@ -43,45 +37,31 @@ class _Averager:
     def evaluate(self, response: bool = False) -> tuple[Block, Floats]:
         """Effects cancel from every margin of a linear model, so they are left out."""
         block = self.fit._spec.layout.bind([self.data], self.rows, self.needs, response)[0]
-        return block, index_of(self.fit, block, False).value
+        return block, indices_of(self.fit._record, self.fit._spec, block).value
 
     def average(self, values: Any) -> float:
         return float(np.multiply(self.weights, values).sum(where=self.live))
 
-    def gradient(self, block: Block, slopes: Floats, extra_slopes: Any = 0.0) -> Floats:
-        """Of an average whose rows have these derivatives in the index and the extra parameter."""
-        space = self.fit._solution.space
-        values = np.where(self.live, self.weights * slopes, 0)[None]
-        basis = np.ascontiguousarray(space.basis[:, :, [*range(block.rows.width - 1), -1]])
-        sums = np.zeros(space.theta.shape[1])
-        sums[: block.rows.width - 1] = block.run(column_sums, add, basis, values)[0, :-1]
-        gradient = sums @ space.whitener[0] / space.basis[0, 0, -1]
-        gradient[-1] = self.average(extra_slopes)
-        return gradient
+    def gradient(self, block: Block, slopes: Floats) -> Floats:
+        """Of an average whose rows have these derivatives in the indices."""
+        values = np.where(self.live, self.weights * slopes, 0)[:, None]
+        return summed_gradient(self.fit._record, self.fit._spec, block, values)[0]
 
     def level(self) -> tuple[float, Floats]:
         block, index = self.evaluate()
-        value, slope, extra_slope = self.mean(index, self.fit._extra)
-        return self.average(value), self.gradient(block, slope, extra_slope)
+        value, slopes, _ = self.mean(index, 1)
+        return self.average(value), self.gradient(block, slopes)
 
     @cached_property
-    def curvature(self) -> tuple[Floats, Floats, Floats]:
-        """The mean's slope in the index, and that slope's own two derivatives."""
-        extra = self.fit._extra
-        step = 1e-5 * (np.exp(extra) if self.fit._spec.family.standardized else 1)
-        up, down = self.index + step, self.index - step
-        above, below = self.mean(up, extra), self.mean(down, extra)
-        width = np.where(up > down, up - down, 1)
-        return (
-            self.mean(self.index, extra)[1],
-            (above[1] - below[1]) / width,
-            (above[2] - below[2]) / width,
-        )
+    def curvature(self) -> tuple[Floats, Floats]:
+        """The mean's slope in the first index, and that slope's own derivatives."""
+        _, slopes, bends = self.mean(self.index, 2)
+        return slopes[0], bends[0]
 
     @cached_property
     def mean_slope(self) -> tuple[float, Floats]:
-        slope, bend, extra_bend = self.curvature
-        return self.average(slope), self.gradient(self.block, bend, extra_bend)
+        slope, bends = self.curvature
+        return self.average(slope), self.gradient(self.block, bends)
 
     def linear(self, name: str) -> Row:
         """For a variable that is one column and no more."""
@@ -104,10 +84,11 @@ class _Averager:
             sides.append((self.data.overrides[name], *self.evaluate()))
         del self.data.overrides[name]
         (up, upper, above), (down, lower, below) = sides
-        slope, bend, extra_bend = self.curvature
+        slope, bends = self.curvature
+        share = np.zeros_like(bends)
         with np.errstate(invalid="ignore", divide="ignore"):
-            rate, share = (above - below) / (up - down), slope / (up - down)
-            gradient = self.gradient(self.block, bend * rate, extra_bend * rate)
+            rate, share[0] = (above[0] - below[0]) / (up - down), slope / (up - down)
+            gradient = self.gradient(self.block, bends * rate)
             gradient += self.gradient(upper, share) - self.gradient(lower, share)
         return name, self.average(slope * rate), gradient
 
@@ -151,14 +132,14 @@ def _formula_rows(averager: _Averager, name: str) -> Iterator[Row]:
 
 
 def average_effects(
-    fit: "RegressionFit",
+    fit: Any,
     data: Any,
     variables: Sequence[str] | None,
     kind: str,
     level: float,
     rows: dict[str, Any],
 ) -> Estimate:
-    layout, space = fit._spec.layout, fit._solution.space
+    layout, space = fit._spec.layout, fit._record.columns.main
     recipe: Any = layout.recipe
     formula = not isinstance(recipe, Columns)
     if formula:
@@ -176,7 +157,9 @@ def average_effects(
         # With the response at hand, the average is over the rows that a fit would use.
         response = set(expressions[layout.response].columns.values()) <= data.columns.keys()
     else:
-        constant = int(space.measures[0, STAND_IN]) if np.count_nonzero(space.null) == 1 else 0
+        constant = (
+            int(space.measures["replaced"][0]) if np.count_nonzero(space.relation) == 1 else 0
+        )
         own = layout.columns[: len(layout.columns) - layout.instruments]
         known, response = [name for j, name in enumerate(own, 1) if j != constant], False
     chosen = [variables] if isinstance(variables, str) else variables or known

@@ -1,0 +1,217 @@
+"""A fit's indices on new rows, with their covariances, computed in the working basis."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.passes.rowwise import column_sums, project
+from .._kernels.tiles.records import merge_faults
+from .._types import Floats
+from ..data.block import Block, offset_of
+from ..data.faults import fault_error
+from ..errors import CollinearityWarning, listing, warn
+from ..solvers.space import mean_square_triangle
+from .contrasts import IN_RANGE
+from .record import Record, Spec
+
+INDEX_ROLES = ("offset", "exposure")  # the row options that are part of the first index
+
+# A row breaks a dependence among the scaled columns if it misses it by more than the first of
+# these, plus the second times the columns' shifts.
+_MISS = 1e-8
+_SHIFT_ROUNDING = 1e-13
+
+
+class Indices(NamedTuple):
+    """``value`` has a row for each index. ``covariance[a][b]`` has a value for each row of the
+    data, or one for them all."""
+
+    value: Floats
+    covariance: Any = None
+
+    def se(self, *slopes: Any) -> Floats:
+        """Of a function with these derivatives in the first few indices."""
+        terms = [(a, slope) for a, slope in enumerate(slopes[: len(self.value)]) if np.any(slope)]
+        with np.errstate(invalid="ignore", over="ignore"):
+            if len(terms) <= 1:
+                a, slope = terms[0] if terms else (0, slopes[0])
+                return np.abs(slope) * np.sqrt(self.covariance[a][a])
+            return np.sqrt(sum(g * h * self.covariance[a][b] for a, g in terms for b, h in terms))
+
+
+def along(
+    record: Record,
+    spec: Spec,
+    block: Block,
+    coefs: Sequence[Floats],
+    matrices: Sequence[Floats] = (),
+) -> Floats:
+    """Per row, z'c for each vector c over the tile's columns z, then u'Au for each symmetric
+    matrix A over the working columns u."""
+    assert record.columns is not None
+    whitener, k = record.columns.whitener, block.rows.width - 1
+    out = np.empty((len(coefs) + len(matrices), block.length))
+    forms = np.array([np.triu(a) + np.triu(a, 1) for a in matrices]).reshape(-1, k, k)
+    vectors = np.array(coefs).reshape(-1, k)
+    fault = block.run(project, merge_faults, record.basis, vectors, whitener, forms, out)
+    if fault["reason"][0]:
+        raise fault_error(fault[0], spec.layout)
+    return out
+
+
+class _Index:
+    """One index of a fit, as linear maps of the tile's columns."""
+
+    def __init__(self, record: Record, spec: Spec, number: int) -> None:
+        assert record.columns is not None
+        self.record, self.spec, self.columns = record, spec, record.columns
+        self.placed, self.span = spec.parameters.indices[number], record.columns.spans[number]
+        self.scale = record.basis.response_scale[0] if self.placed.index.units == "response" else 1
+        self.origin = self.columns.origin[0, self.placed.parameters.start]
+        self.replaced = int(self.span.measures["replaced"][0]) if self.span else 0
+
+    def spread(self, values: Floats) -> Floats:
+        """This index's part of some vectors over theta, placed by the working columns."""
+        own = self.placed.parameters
+        out = np.zeros((self.columns.whitener.shape[1], *values.shape[1:]))
+        out[self.placed.tile_columns] = (values[own].T * self.columns.used[0, own]).T
+        return out
+
+    def tile_coefficients(self, theta: Floats) -> Floats:
+        return self.columns.whitener[0] @ self.spread(theta)
+
+    def dependences(self) -> list[Floats]:
+        """For each dropped column, the combination of tile columns that was zero in the fit."""
+        if self.span is None or self.span.triangle is None or self.spec.layout.absorbed:
+            return []
+        triangle = mean_square_triangle(self.span.triangle)[0]
+        usable = self.spread(np.ones(self.columns.used.shape[1]))
+        usable[0] = self.span.measures["has_constant"][0]
+        whitener = self.columns.whitener[0] * usable
+        dropped = [j for j in self.placed.columns if not usable[j] and j != self.replaced]
+        own = np.eye(len(triangle))[:, dropped]
+        own[0] += 0 if usable[0] else self.record.basis.shift[0, dropped]
+        return list((own - whitener @ ((triangle @ whitener).T @ (triangle @ own))).T)
+
+    def breaks(self, combination: Floats, values: Floats) -> Any:
+        shifts = np.abs(combination * self.record.basis.shift[0, :-1]).sum()
+        return np.abs(values) > _MISS + _SHIFT_ROUNDING * shifts
+
+    def excess(self, block: Block) -> Floats | None:
+        """Where the columns that made up the constant do not, how much more there is of the one
+        that it replaced, in that column's own units. None if there is no such row."""
+        if not self.replaced or self.span is None:
+            return None
+        relation = self.span.relation[0]
+        [values] = along(self.record, self.spec, block, [relation])
+        broken = self.breaks(relation, values)
+        return values * broken / self.record.basis.scale[0, self.replaced] if broken.any() else None
+
+    @property
+    def replaced_name(self) -> int:
+        """The position among the names of the column that the constant replaced."""
+        place = self.placed.parameters.start + self.placed.tile_columns.index(self.replaced)
+        named = np.arange(self.spec.parameters.size)[self.spec.parameters.named]
+        return named.tolist().index(place)
+
+    def times(self, block: Block, vector: Floats) -> Any:
+        """Per row, the index's gradient in theta times a vector, leaving out any excess."""
+        if not self.placed.columns:
+            return vector[self.placed.parameters.start] / self.scale
+        return (
+            along(self.record, self.spec, block, [self.tile_coefficients(vector)])[0] / self.scale
+        )
+
+    def values(self, block: Block) -> Any:
+        theta = self.record.theta[0]
+        if self.span is None:
+            return (theta[self.placed.parameters.start] + self.origin) / self.scale
+        checks = self.dependences()
+        value, *misses = along(
+            self.record, self.spec, block, [self.tile_coefficients(theta), *checks]
+        )
+        broken = np.any([self.breaks(*each) for each in zip(checks, misses, strict=True)], 0)
+        if broken.any():
+            value[broken] = np.nan
+            gone = np.array(self.spec.names, object)[~self.record.kept[0]]
+            warn(
+                f"Row {broken.argmax()} breaks the dependence for which {listing(gone)} was "
+                "dropped. The fit says nothing of such rows, so they are NaN.",
+                CollinearityWarning,
+            )
+        if self.origin or self.scale != 1:
+            value += self.origin
+            value /= self.scale
+        return value
+
+
+def _indices(record: Record, spec: Spec) -> list[_Index]:
+    return [_Index(record, spec, number) for number in range(len(spec.parameters.indices))]
+
+
+def _cross_form(block: Block, first: _Index, second: _Index, matrix: Floats) -> Any:
+    """Per row, g'Ah for the two indices' gradients g and h in theta, leaving out any excess."""
+    for one, other in (first, second), (second, first):
+        if not other.placed.columns and (one.placed.columns or one is second):
+            return one.times(block, matrix[:, other.placed.parameters.start]) / other.scale
+    form = first.spread(second.spread(matrix).T)
+    [values] = along(first.record, first.spec, block, [], [(form + form.T) / 2])
+    return values / first.scale / second.scale
+
+
+def indices_of(record: Record, spec: Spec, block: Block, covariance: bool = False) -> Indices:
+    """NaN where a row is incomplete, or lies where the fitted rows said nothing."""
+    indices = _indices(record, spec)
+    values, excesses = [each.values(block) for each in indices], {}
+    for a, index in enumerate(indices):
+        if (excess := index.excess(block)) is not None:
+            values[a] = values[a] + excess * record.params[0, index.replaced_name]
+            excesses[a] = excess, record.jacobian[0, index.replaced_name]
+    if "offset" in block.fields or "exposure" in block.fields:
+        values[0] += offset_of(block)
+    value = values[0][None] if len(values) == 1 else np.array(np.broadcast_arrays(*values))
+    if not covariance:
+        return Indices(value)
+
+    def form(a: int, b: int, matrix: Floats) -> Any:
+        total = _cross_form(block, indices[a], indices[b], matrix)
+        for one, other in (a, b), (b, a):
+            if one in excesses:
+                excess, row = excesses[one]
+                total = total + excess * indices[other].times(block, matrix @ row)
+        if a in excesses and b in excesses:
+            (excess, row), (more, other_row) = excesses[a], excesses[b]
+            total = total + excess * more * (row @ matrix @ other_row)
+        return total
+
+    found = record.covariance
+    table: list[list[Any]] = [[None] * len(indices) for _ in indices]
+    for a, b in combinations_with_replacement(range(len(indices)), 2):
+        table[a][b] = table[b][a] = form(a, b, found.matrix[0])
+    if found.undefined is not None:
+        identity = np.eye(record.theta.shape[1])
+        for a in range(len(indices)):
+            unknown = form(a, a, found.undefined[0]) > IN_RANGE * form(a, a, identity)
+            table[a][a] = np.where(unknown, np.nan, table[a][a])
+    return Indices(value, table)
+
+
+def summed_gradient(record: Record, spec: Spec, block: Block, slopes: Floats) -> Floats:
+    """The gradients in theta of some sums over the rows, with a row for each sum.
+
+    ``slopes[a, c, i]`` is the derivative of sum c's term for row i in index a.
+    """
+    assert record.columns is not None
+    gradient = np.zeros((slopes.shape[1], record.theta.shape[1]))
+    for index, own in zip(_indices(record, spec), slopes, strict=True):
+        sums = block.run(column_sums, add, record.basis, np.ascontiguousarray(own))
+        working = sums @ record.columns.whitener[0][:, index.placed.tile_columns] / index.scale
+        where = index.placed.parameters
+        gradient[:, where] += working * record.columns.used[0, where]
+        if (excess := index.excess(block)) is not None:
+            share = np.nansum(own * excess, 1)
+            gradient += np.outer(share, record.jacobian[0, index.replaced_name])
+    return gradient

@@ -1,0 +1,58 @@
+"""Ways to spare evaluations of the information where it is dear, for one problem."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._types import Flags, Floats
+from .line_search import Derivatives
+from .objective import Evaluation
+
+# A secant that curves less than this share of its lengths' product says nothing reliable.
+_LEAST_SECANT = 1e-8
+
+
+class KeptInformation:
+    """Derivatives whose information is evaluated anew only once theta has left its ``reach``."""
+
+    def __init__(self, derivatives: Derivatives, reach: float) -> None:
+        self._derivatives, self._reach = derivatives, reach
+        self._kept: tuple[Floats, Floats] | None = None
+
+    def __call__(self, theta: Floats, active: Flags, order: int) -> Evaluation:
+        if order == 2 and self._kept and np.abs(theta - self._kept[0]).max() <= self._reach:
+            return self._derivatives(theta, active, 1)._replace(information=self._kept[1])
+        found = self._derivatives(theta, active, order)
+        if order == 2:
+            self._kept = theta, found.information
+        return found
+
+
+class SecantInformation:
+    """Derivatives whose information is learned from the changes in the score (BFGS).
+
+    ``first`` gives the derivatives at the first point, with any positive definite information.
+    """
+
+    def __init__(self, derivatives: Derivatives, first: Callable[[Floats], Evaluation]) -> None:
+        self._derivatives, self._first = derivatives, first
+        self._last: tuple[Floats, Evaluation] | None = None
+
+    def __call__(self, theta: Floats, active: Flags, order: int) -> Evaluation:
+        if self._last is None:
+            self._last = theta, self._first(theta)
+            return self._last[1]
+        found = self._derivatives(theta, active, min(order, 1))
+        if order < 2:
+            return found
+        origin, before = self._last
+        information = before.information[0]
+        if np.isnan(found.loglik[0]):
+            return found._replace(information=before.information)
+        step, fall = (theta - origin)[0], (before.score - found.score)[0]
+        expected = information @ step
+        if min(step @ fall, step @ expected) > _LEAST_SECANT * np.sqrt(step @ step * (fall @ fall)):
+            information = information + np.outer(fall, fall) / (step @ fall)
+            information -= np.outer(expected, expected) / (step @ expected)
+        self._last = theta, found._replace(information=information[None])
+        return self._last[1]

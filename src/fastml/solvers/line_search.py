@@ -1,0 +1,110 @@
+"""How far to go along a Newton step."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Flags, Floats
+from .batched import choose
+from .objective import Evaluation
+
+# Takes theta, the active problems and the order of derivatives wanted.
+Derivatives = Callable[[Floats, Flags, int], Evaluation]
+
+# A first trial moves no index by more than this, which keeps exp(index) within reach.
+_RADIUS = 8.0
+# Armijo's rule: a trial must gain this share of what the slope at its start promises.
+_SUFFICIENT = 1e-4
+# Rounding in a sum of log-likelihood terms, relative to its size plus the number of rows.
+_NOISE = 1e-10
+_LEAST_SHRINK = 0.2
+_MOST_TRIALS = 40
+# On an exponential, Newton's step is one unit of the index and ends with 1/e of its slope. A step
+# about that long and that steep at its end is lengthened, fourfold at a time.
+_LONG = 0.4
+_STEEP = 0.3
+_GROWTH = 4.0
+# That many units take an exponential below the rounding of any sum.
+_MOST_STEPS = 64.0
+
+
+class Step(NamedTuple):
+    """Per problem. The ``decrement``, score'direction, is twice the gain that the step promises.
+
+    ``smallest_pivot`` is the information's, relative to its size, or 0 if it is not definite.
+    """
+
+    direction: Floats
+    decrement: Floats
+    length: Floats
+    smallest_pivot: Floats
+
+
+def line_search(
+    derivatives: Derivatives,
+    theta: Floats,
+    here: Evaluation,
+    step: Step,
+    running: Flags,
+    mass: Floats,
+) -> tuple[Floats, Evaluation, Flags]:
+    """The new points, the derivatives there, and which of the running problems found one."""
+    long = np.count_nonzero(step.length > _LONG)
+    fraction: Floats = running * (_RADIUS / np.maximum(step.length, _RADIUS) if long else 1.0)
+    noise = _NOISE * (np.abs(here.loglik) + mass)
+    there, waiting = here, running
+    for attempt in range(_MOST_TRIALS):
+        trial = theta + fraction[:, None] * step.direction
+        there = choose(waiting, derivatives(trial, waiting, 2), there)
+        gain, promised = there.loglik - here.loglik, fraction * step.decrement
+        waiting = waiting & ~(gain + noise >= _SUFFICIENT * promised)
+        if long and not attempt:
+            steep = running & ~waiting & (step.length > _LONG)
+            steep &= _slope(there, step) > _STEEP * step.decrement
+        if not np.count_nonzero(waiting):
+            break
+        fraction = np.where(waiting, fraction * _shrinkage(gain, promised), fraction)
+    else:
+        trial, there = choose(waiting, theta, trial), choose(waiting, here, there)
+    if long and np.count_nonzero(steep):
+        least = there.loglik - noise
+        longer = _lengthened(derivatives, theta, step, fraction, least, steep)
+        further = theta + longer[:, None] * step.direction
+        if np.count_nonzero(changed := longer > fraction):
+            beyond = derivatives(further, changed, 2)
+            changed &= ~np.isnan(beyond.loglik)
+            trial, there = choose(changed, further, trial), choose(changed, beyond, there)
+    return trial, there, running & ~waiting
+
+
+def _slope(there: Evaluation, step: Step) -> Floats:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.einsum("bi,bi->b", there.score, step.direction)
+
+
+def _shrinkage(gain: Floats, promised: Floats) -> Floats:
+    """The peak of the parabola through what is known, as a share of the trial step."""
+    with np.errstate(all="ignore"):
+        return np.fmax(0.5 * promised / (promised - gain), _LEAST_SHRINK)
+
+
+def _lengthened(
+    derivatives: Derivatives,
+    theta: Floats,
+    step: Step,
+    fraction: Floats,
+    least: Floats,
+    rising: Flags,
+) -> Floats:
+    """The longest trial at which the log-likelihood is above ``least`` and is not yet falling."""
+    for _ in range(_MOST_TRIALS):
+        # A step that the radius cut short is tried at its full length on the way.
+        longer = np.where(fraction < 1, np.minimum(_GROWTH * fraction, 1), _GROWTH * fraction)
+        rising = rising & (longer <= _MOST_STEPS)
+        if not np.count_nonzero(rising):
+            break
+        there = derivatives(theta + (rising * longer)[:, None] * step.direction, rising, 1)
+        rising = rising & (there.loglik >= least) & (_slope(there, step) >= 0)
+        fraction = np.where(rising, longer, fraction)
+    return fraction
