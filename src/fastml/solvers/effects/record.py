@@ -24,6 +24,11 @@ class FactorEffects(NamedTuple):
 
     ``components`` numbers the sets of levels that rows connect through the factor ``partner``, and
     ``partner_components`` gives that factor's levels the same numbers. One factor has no partner.
+
+    ``dropped_keys`` are the labels of levels whose rows the fit dropped. If it dropped columns, a
+    random mixture of them equalled the sum of the factors' ``dependence``, taken as effects. The
+    first factor alone has that ``mixture`` of the tile's columns, and the ``dropped_nulls``: the
+    sums of ``null`` in rows that the fit dropped.
     """
 
     keys: tuple[Array, ...]
@@ -34,6 +39,10 @@ class FactorEffects(NamedTuple):
     partner: int | None = None
     components: Array | None = None
     partner_components: Array | None = None
+    dropped_keys: tuple[Array, ...] = ()
+    dependence: Floats | None = None
+    mixture: Floats | None = None
+    dropped_nulls: Array | None = None
 
 
 def _by_level(graph: Graph, f: int, effects: Floats) -> Floats:
@@ -56,10 +65,23 @@ def _drift(graph: Graph, f: int, shared: Floats | None) -> Floats | None:
     return local if drift is None else drift + local
 
 
+def _dropped_codes(graph: Graph) -> Array:
+    """The levels of the rows that are not live though they have them all, by factor."""
+    rows = np.flatnonzero(~graph.live)
+    codes = np.array([each.codes[rows] for each in graph.factors])
+    return codes[:, (codes >= 0).all(0)]
+
+
 def record_effects(
-    graph: Graph, null: NullSpace, keys: list[tuple[Array, ...]], effects: Floats
+    graph: Graph,
+    null: NullSpace,
+    keys: list[tuple[Array, ...]],
+    effects: Floats,
+    mixture: Floats | None = None,
+    dependence: Floats | None = None,
 ) -> list[FactorEffects]:
-    """``effects`` has an entry per dummy, and ``keys`` has each factor's labels."""
+    """``effects`` and ``dependence`` have an entry per dummy. ``keys`` has each factor's labels."""
+    dropped = _dropped_codes(graph)
     present = [
         slice(None) if levels == len(counts) else np.flatnonzero(counts)
         for levels, counts in zip(graph.levels, graph.counts, strict=True)
@@ -67,6 +89,7 @@ def record_effects(
     records = []
     for f, (used, basis) in enumerate(zip(present, graph.bases, strict=True)):
         drift, link = _drift(graph, f, null.drift), graph.links.get(f)
+        gone = np.unique(dropped[f][graph.counts[f][dropped[f]] == 0])
         records.append(
             FactorEffects(
                 keys=tuple(labels[used] for labels in keys[f]),
@@ -77,6 +100,10 @@ def record_effects(
                 partner=link.partner if link else None,
                 components=link.own[used] if link else None,
                 partner_components=link.partners[present[link.partner]] if link else None,
+                dropped_keys=tuple(labels[gone] for labels in keys[f]),
+                dependence=None if dependence is None else _by_level(graph, f, dependence)[used],
             )
         )
+    sums = sum(exact[codes] for exact, codes in zip(null.exact, dropped, strict=True))
+    records[0] = records[0]._replace(mixture=mixture, dropped_nulls=np.unique(sums % PRIME))
     return records
