@@ -7,9 +7,10 @@ import numpy as np
 
 from .._types import Array, Floats
 from ..data.ids import Codes, Grouping, cross, plain_keys
+from ..data.layout import Bound
 from ..errors import InputError
 from ..solvers.absorb import Absorption
-from .record import Effect, Record
+from .record import Effect, Record, Spec
 
 
 def _sorted_levels(grouping: Grouping, mass: Floats) -> Array:
@@ -102,3 +103,17 @@ def add_effects(
                     f"In row {apart.argmax()}, no fitted rows connect the level of {name!r} with "
                     "the other factors' levels, so the sum of their effects is not identified."
                 )
+
+
+def with_effects(
+    index: Floats, record: Record, spec: Spec, bound: Bound, unseen: str = "raise"
+) -> Floats:
+    """The first index with the effects, from that of the working columns alone."""
+    total = index - constant_of(record)
+    add_effects(total, record.effects, bound.absorbed, spec.layout.absorbed)
+    return total
+
+
+def effects_by_level(record: Record, spec: Spec) -> dict[str, dict[Any, float]]:
+    pairs = zip(spec.layout.absorbed, record.effects, strict=True)
+    return {name: dict(zip(labels_of(e.keys), e.values.tolist(), strict=True)) for name, e in pairs}
