@@ -75,7 +75,7 @@ def array_residuals(Effects effects, columns, out, Py_ssize_t low, Py_ssize_t hi
             n = min(TILE, high - row)
             for j in range(count):
                 copy(tile + j * LD, z + j * length + row, n)
-            effects.subtract(tile, row, n)
+            effects.subtract(tile, NULL, row, n)
             for j in range(count):
                 copy(residuals + j * length + row, tile + j * LD, n)
             row += n

@@ -33,7 +33,7 @@ static void scatter_levels(double *table, int ld, const fm_term *terms, int coun
 }
 
 static void subtract_levels(const double *table, int ld, const fm_term *terms, int count,
-                            int64_t row, double *tile, int n) {
+                            const int64_t *index, int64_t row, double *tile, int n) {
     double rows[FM_TILE * NARROW];
     narrow *sum = (narrow *)rows;
     for (int j = 0; j < ld; j += NARROW) {
@@ -41,7 +41,11 @@ static void subtract_levels(const double *table, int ld, const fm_term *terms, i
         for (int t = 0; t < count; t++) {
             const double *own = table + terms[t].first * ld + j, *by = terms[t].by;
             const int32_t *code = terms[t].code + row;
-            if (by)
+            if (index)
+                for (int i = 0; i < n; i++)
+                    sum[i] += *lanes_at(own, ld, level_of(terms[t].code, index[i])) *
+                              (by ? by[index[i]] : 1);
+            else if (by)
                 for (int i = 0; i < n; i++)
                     sum[i] += *lanes_at(own, ld, level_of(code, i)) * by[row + i];
             else

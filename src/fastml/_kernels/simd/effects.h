@@ -43,9 +43,9 @@ typedef struct fm_effect_kernels {
     /* table += D'W Z, for a tile Z of the n rows from `row` on */
     void (*scatter)(double *table, int ld, const fm_term *terms, int count, int64_t row,
                     const double *tile, int n, const double *weight);
-    /* Z -= D table */
-    void (*subtract)(const double *table, int ld, const fm_term *terms, int count, int64_t row,
-                     double *tile, int n);
+    /* Z -= D table, for those rows or, unless it is NULL, for the rows in `index` */
+    void (*subtract)(const double *table, int ld, const fm_term *terms, int count,
+                     const int64_t *index, int64_t row, double *tile, int n);
     void (*within)(const fm_groups *groups, fm_tables tables, int64_t first, int64_t last);
 } fm_effect_kernels;
 

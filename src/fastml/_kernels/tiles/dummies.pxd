@@ -30,8 +30,8 @@ cdef extern from "simd/effects.h" nogil:
     ctypedef struct fm_effect_kernels:
         void (*scatter)(double*, int, const fm_term*, int, int64_t, const double*, int,
                         const double*) noexcept nogil
-        void (*subtract)(const double*, int, const fm_term*, int, int64_t, double*,
-                         int) noexcept nogil
+        void (*subtract)(const double*, int, const fm_term*, int, const int64_t*, int64_t,
+                         double*, int) noexcept nogil
         void (*within)(const fm_groups*, fm_tables, int64_t, int64_t) noexcept nogil
 
 
@@ -54,4 +54,5 @@ cdef class Effects:
     cdef const double* values
     cdef int ld
 
-    cdef void subtract(self, double* tile, Py_ssize_t row, int n) noexcept nogil
+    cdef void subtract(self, double* tile, const int64_t* index, Py_ssize_t row,
+                       int n) noexcept nogil

@@ -43,7 +43,8 @@ cdef class Effects:
         self.dummies, self.table = dummies, table
         self.values, self.ld = doubles(table), table.shape[1]
 
-    cdef void subtract(self, double* tile, Py_ssize_t row, int n) noexcept nogil:
-        """Take D times the table from a tile of the n rows from ``row`` on."""
+    cdef void subtract(self, double* tile, const int64_t* index, Py_ssize_t row,
+                       int n) noexcept nogil:
+        """Take D times the table from a tile of n rows: ``index``, or those from ``row`` on."""
         effect_kernels().subtract(self.values, self.ld, self.dummies.terms, self.dummies.count,
-                                  row, tile, n)
+                                  index, row, tile, n)
