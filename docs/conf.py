@@ -21,6 +21,8 @@ project = "fastml"
 release = fastml.__version__
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs", "docs/*.md"]
+# Sphinx walks every folder that is not excluded, and follows links: Wine has one to the root.
+exclude_patterns = ["build", ".*"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 myst_heading_anchors = 4
 html_theme = "furo"
