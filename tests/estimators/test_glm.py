@@ -70,8 +70,8 @@ def test_pseudo_likelihoods_are_robust_and_claim_no_more(wages):
 @pytest.mark.parametrize(
     ("estimator", "y", "options", "message"),
     [
-        (fm.logit, [1, 2, 1, 2], {}, "0 or 1.*rows 1, 3.*subtract 1"),
-        (fm.probit, [0, 1, 0.5, 1], {}, "row 2"),
+        (fm.logit, [1, 2, 1, 2], {}, "0 and 1.*rows 1, 3.*subtract 1"),
+        (fm.probit, [0, 1, -0.5, 1], {}, "row 2"),
         (fm.poisson, [0, -1, 2, 3], {}, "negative in row 1"),
         (fm.negbin, [0, 1.5, 2, 9], {}, "whole.*poisson"),
         (fm.gamma, [1, 2, 0, 3], {}, "positive.*row 2"),

@@ -27,7 +27,7 @@ _MESSAGES = {
 }
 _FRACTIONS = {
     "freq": " For other weights, use weights=.",
-    "The response": " For other non-negative outcomes, use fastml.poisson.",
+    "The response": " For other non-negative outcomes, use fastml.poisson or fastml.tweedie.",
 }
 
 
@@ -41,6 +41,8 @@ def fault_error(fault: Array, layout: Layout) -> InputError:
     reason, column = Reason(int(fault["reason"])), int(fault["column"])
     subject = layout.describe(column)
     message = f"{subject} {_MESSAGES[reason].format(rows_named(fault))}"
-    if reason == Reason.FRACTIONAL:
+    if reason == Reason.FRACTIONAL and "trials" in layout.roles and subject.startswith("The resp"):
+        message += " With trials it counts successes, so multiply a share by the trials."
+    elif reason == Reason.FRACTIONAL:
         message += "".join(advice for key, advice in _FRACTIONS.items() if subject.startswith(key))
     return InputError(message)

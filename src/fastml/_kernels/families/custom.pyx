@@ -2,9 +2,14 @@
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 
 from ..tiles.cursor cimport Tile
-from .family cimport Family, OneIndex
+from .family cimport Family
 from ..tiles.records cimport Tally
-from ..tiles.rows cimport RESPONSE
+from ..tiles.isa cimport LD, TILE
+from ..tiles.memory cimport copy
+from ..tiles.rows cimport OWN, OWN_FIELDS, RESPONSE
+
+cpdef enum:
+    MOST_COLUMNS = OWN_FIELDS
 
 ctypedef void (*Compiled)(int n, const double* y, const double* index, double* loglik,
                           double* first, double* second, void* data) noexcept nogil
@@ -19,11 +24,13 @@ cdef class Custom(Family):
 
     cdef Family outcome
     cdef object given
+    cdef int columns
     cdef Compiled compiled
     cdef void* data
 
-    def __init__(self, function, Family outcome):
-        self.given, self.outcome = function, outcome
+    def __init__(self, function, Family outcome, int indices=1, int columns=0):
+        self.given, self.outcome, self.columns = function, outcome, columns
+        self.indices, self.sums = indices, outcome.sums
         if not isinstance(function, tuple):
             self.function = function
             return
@@ -32,18 +39,29 @@ cdef class Custom(Family):
         self.data = PyCapsule_GetContext(capsule)
 
     def __reduce__(self):
-        return Custom, (self.given, self.outcome)
+        return Custom, (self.given, self.outcome, self.indices, self.columns)
 
     cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         return self.outcome.prepare(tile, working, tally)
 
     cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
-        cdef OneIndex* out = <OneIndex*>terms
-        cdef int i
-        self.compiled(tile.span, tile.field[<int>RESPONSE], index, out.value, out.slope, out.curve,
-                      self.data)
-        for i in range(tile.span):
-            out.curve[i] = -out.curve[i]
+        """The compiled function's arrays hold their parts one after another, n values each."""
+        cdef double[(1 + MOST_COLUMNS) * TILE] fields
+        cdef double[2 * TILE] indices, first
+        cdef double[3 * TILE] second
+        cdef double* curves = terms + (1 + self.indices) * LD
+        cdef int n = tile.span, c, i
+        copy(fields, tile.field[<int>RESPONSE], n)
+        for c in range(self.columns):
+            copy(fields + (1 + c) * n, tile.field[OWN + c], n)
+        for c in range(self.indices):
+            copy(indices + c * n, index + c * LD, n)
+        self.compiled(n, fields, indices, terms, first, second, self.data)
+        for c in range(self.indices):
+            copy(terms + (1 + c) * LD, first + c * n, n)
+        for c in range(2 * self.indices - 1):
+            for i in range(n):
+                curves[c * LD + i] = -second[c * n + i]
 
     cdef void signs(self, const Tile* tile, double* out) noexcept nogil:
         self.outcome.signs(tile, out)

@@ -5,72 +5,86 @@ cancelled on paper, so that counts of 1e9 and nearly Poisson data keep their dig
 """
 from libc.math cimport M_PI, exp, fabs, log
 
-from ..tiles.cursor cimport FRACTIONAL, NEGATIVE, NOT_POSITIVE, Tile, reject
-from .family cimport Family, OneIndex, TwoIndices
-from ..tiles.isa cimport LD, PAD, TILE, simd
+from ..tiles.cursor cimport FRACTIONAL, NEGATIVE, NOT_POSITIVE, ONES, Tile, reject
+from ..tiles.isa cimport LD, TILE, simd
+from ..tiles.memory cimport copy
 from ..tiles.records cimport Tally
-from ..tiles.rows cimport RESPONSE
+from ..tiles.rows cimport OFFSET, RESPONSE
+from .factorials cimport Remainder, factorial_terms, is_whole, remainder_at
+from .family cimport Family, OneIndex, TwoIndices
+from .sums cimport weighted_total
 
 cdef double LOG_TWO_PI = log(2 * M_PI)
 
 
-cdef inline bint is_whole(double x) noexcept nogil:
-    return x >= 2.0**52 or (x + 2.0**52) - 2.0**52 == x
+cdef void add_power_sums(Tile* tile, const double* log_y, double power) noexcept nogil:
+    """Four sums that give the deviance of a constant, where the variance goes as mean^p.
+
+    With o the offset they are of 1, y e^((1 - p) o), e^((2 - p) o) and y^(2 - p). The last says
+    nothing where p is 1 or 2, and gives way to y (log y - o) or o - log y.
+    """
+    cdef const double* y = tile.field[<int>RESPONSE]
+    cdef const double* offset = tile.field[<int>OFFSET]
+    cdef double[TILE] part
+    cdef double rows = weighted_total(tile, ONES)
+    cdef int i, n = tile.span
+    tile.sums[0] += rows
+    if offset:
+        raise_to(part, offset, 2 - power, n)
+        tile.sums[2] += weighted_total(tile, part)
+        raise_to(part, offset, 1 - power, n)
+        simd.scale_rows(part, part, 1, n, y)
+        tile.sums[1] += weighted_total(tile, part)
+        for i in range(n):
+            part[i] = log_y[i] - offset[i]
+    else:
+        tile.sums[1] += weighted_total(tile, y)
+        tile.sums[2] += rows
+        copy(part, log_y, n)
+    if power == 1:
+        simd.scale_rows(part, part, 1, n, y)
+    elif power != 2:
+        raise_to(part, log_y, 2 - power, n)
+        for i in range(n):
+            part[i] = part[i] if y[i] > 0 else 0
+    tile.sums[3] += weighted_total(tile, part) * (-1 if power == 2 else 1)
 
 
-cdef struct Remainder:
-    double value[PAD]
-    double slope[PAD]
-    double curve[PAD]
-
-
-cdef Remainder remainder_at(double x) noexcept nogil:
-    cdef Remainder c
-    cdef double[PAD] lanes
+cdef void raise_to(double* out, const double* log_x, double power, int n) noexcept nogil:
     cdef int i
-    for i in range(PAD):
-        lanes[i] = x
-    simd.stirling(c.value, c.slope, c.curve, lanes, 1)
-    return c
+    if power == 0:
+        copy(out, ONES, n)
+        return
+    for i in range(n):
+        out[i] = power * log_x[i]
+    simd.exp(out, out, n)
 
 
-cdef void compute_factorials(const double* y, int n, double* log_y, double* rest) noexcept nogil:
-    """log y and log y! - (y log y - y); both are 0 where y is."""
+cdef void zeros_fall(const Tile* tile, double* signs) noexcept nogil:
     cdef int i
-    for i in range(n):
-        log_y[i] = y[i] if y[i] > 0 else 1
-    simd.stirling(rest, NULL, NULL, log_y, n)
-    simd.log(log_y, log_y, n)
-    for i in range(n):
-        rest[i] = (rest[i] + 0.5 * (log_y[i] + LOG_TWO_PI)) * (1.0 if y[i] > 0 else 0.0)
-
-
-cdef double[TILE] COUNTS, LOGS, RESTS
-COUNTS = list(range(TILE))
-compute_factorials(COUNTS, TILE, LOGS, RESTS)
-
-
-cdef bint factorial_terms(const double* y, int n, double* log_y, double* rest) noexcept nogil:
-    """The same, from a table if the counts are all small. True if they are."""
-    cdef int i, count
-    for i in range(n):
-        count = <int>y[i] if 0 <= y[i] < TILE else 0
-        if count != y[i]:
-            compute_factorials(y, n, log_y, rest)
-            return False
-        log_y[i], rest[i] = LOGS[count], RESTS[count]
-    return True
+    for i in range(tile.span):
+        signs[i] = -1 if tile.field[<int>RESPONSE][i] == 0 else 0
 
 
 cdef class Poisson(Family):
-    """y (d - expm1 d) - (log y! - y log y + y) with d = index - log y"""
+    """y (d - expm1 d) - (log y! - y log y + y) with d = index - log y
+
+    After the four sums of ``add_power_sums`` comes that of the saturated log-likelihood.
+    """
+
+    def __init__(self):
+        self.sums = 5
 
     cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         cdef const double* y = tile.field[<int>RESPONSE]
+        cdef double[TILE] log_y, rest
+        cdef bint small = factorial_terms(y, tile.span, log_y, rest)
         cdef int i
+        add_power_sums(tile, log_y, 1)
+        tile.sums[4] -= weighted_total(tile, rest)
         for i in range(tile.span):
             working[i] = y[i] + 0.5
-        for i in range(tile.n):
+        for i in range(0 if small else tile.n):
             if y[i] < 0:
                 reject(tile, i, NEGATIVE, -1 - RESPONSE)
             elif not is_whole(y[i]):
@@ -100,9 +114,7 @@ cdef class Poisson(Family):
             out.value[i] = near if fabs(gap[i]) < min(y[i] * 1e-3, 1.0) else out.value[i]
 
     cdef void signs(self, const Tile* tile, double* out) noexcept nogil:
-        cdef int i
-        for i in range(tile.span):
-            out[i] = -1 if tile.field[<int>RESPONSE][i] == 0 else 0
+        zeros_fall(tile, out)
 
 
 cdef class NegativeBinomial(Poisson):
@@ -112,7 +124,7 @@ cdef class NegativeBinomial(Poisson):
     """
 
     def __init__(self):
-        self.indices = 2
+        self.indices, self.sums = 2, 5
 
     cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
         cdef TwoIndices* out = <TwoIndices*>terms
@@ -154,7 +166,7 @@ cdef class Gamma(Family):
     """a (d - expm1 d) + log(a / 2 pi) / 2 - c(a) - log y, with shape a and d = log y - index"""
 
     def __init__(self):
-        self.indices = 2
+        self.indices, self.sums = 2, 4
 
     cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         cdef const double* y = tile.field[<int>RESPONSE]
@@ -163,6 +175,7 @@ cdef class Gamma(Family):
             if not y[i] > 0:
                 reject(tile, i, NOT_POSITIVE, -1 - RESPONSE)
         simd.log(working, y, tile.span)
+        add_power_sums(tile, working, 2)
         return working
 
     cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:

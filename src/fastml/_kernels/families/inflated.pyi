@@ -1,0 +1,4 @@
+from .family import Family
+
+class Inflated(Family):
+    def __init__(self, counts: Family) -> None: ...

@@ -1,0 +1,4 @@
+from .family import Family
+
+class Multinomial(Family):
+    def __init__(self, levels: int, base: int) -> None: ...

@@ -1,0 +1,141 @@
+"""Heckman's selection model. Its indices are the mean m, the probit's g, log sigma, atanh rho."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from .._kernels.families.laws import log_curve
+from .._kernels.families.selection import SelectedRows, Selection
+from .._types import Flags, Floats
+from ..errors import ConvergenceError, FastmlError, InputError, SeparationError, listing
+from .deviance import Glm, Moments
+from .family import MAIN, Index, Setup
+from .glm import ROUGH
+from .means import (
+    RowOptions,
+    Smooth,
+    exp_mean,
+    identity,
+    of_one_index,
+    probability,
+    product,
+    quantile,
+    total,
+)
+
+# Values of atanh rho on each side of 0. They reach a rho of 0.995, from where a search goes on.
+_GRID = 0.3, 0.6, 1.0, 1.5, 2.2, 3.0
+# Peaks are compared to this accuracy in the indices, which leaves 1e-10 a row in their heights.
+_FINE = 1e-5
+
+_selected = partial(probability, "normal", which=1)
+
+
+def _conditional(index: Floats, rows: RowOptions, order: int) -> Smooth:
+    """m + rho sigma lambda(g), with the inverse Mills ratio lambda = phi / Phi."""
+    _, ratio, slope = log_curve("normal", "lower", index[1])
+    bend = -slope * (index[1] + ratio) - ratio * (1 + slope)
+    rho = np.tanh(index[3])
+    mills = of_one_index(index, 1, order, ratio, slope, bend)
+    correlation = of_one_index(index, 3, order, rho, 1 - rho**2, -2 * rho * (1 - rho**2))
+    covariance = product(correlation, exp_mean(index, rows, order, which=2))
+    return total(identity(index, rows, order), product(covariance, mills))
+
+
+def _observed(index: Floats, rows: RowOptions, order: int) -> Smooth:
+    return product(_selected(index, rows, order), _conditional(index, rows, order))
+
+
+def _moments(index: Floats, rows: RowOptions) -> Moments:
+    """Given that a row is selected, and NaN if it is not."""
+    narrowing = log_curve("normal", "lower", index[1])[2]
+    mean = np.where(rows["selected"] == 1, _conditional(index, rows, 0).value, np.nan)
+    return Moments(mean, np.exp(2 * index[2]) * (1 + np.tanh(index[3]) ** 2 * narrowing))
+
+
+def _profile(setup: Setup) -> tuple[Floats, Floats]:
+    """At each rho of the grid, in order: the best other parameters, and the log-likelihood.
+
+    At a fixed rho there is one maximum (Olsen 1982). Each climb starts from its neighbour's.
+    """
+    selected, rows = setup.sums.T
+    share = np.divide(selected, rows, np.full_like(rows, 0.5), where=~_all_or_none(setup.sums))
+    probit = quantile("normal", share)
+    theta = setup.with_constants(probit, 0.5 * np.log(setup.variance), 0.0)
+    free = np.arange(theta.shape[1]) < setup.slices[-1].start
+    points = [setup.climb(theta, free, ROUGH)]
+    for side in -1, 1:
+        points.reverse()  # so that the point at 0 comes last
+        for value in _GRID:
+            theta = points[-1][0].copy()
+            theta[:, -1] = side * value
+            points.append(setup.climb(theta, free, ROUGH))
+    thetas, heights = zip(*points, strict=True)
+    return np.array(thetas), np.array(heights)
+
+
+def _start(setup: Setup) -> Floats:
+    """The highest of the maxima that the peaks of the profile lead to."""
+    thetas, heights = _profile(setup)
+    beside = np.pad(heights, ((1, 1), (0, 0)), constant_values=-np.inf)
+    peaks = np.where((heights >= beside[:-2]) & (heights > beside[2:]), heights, -np.inf)
+    problems, free = np.arange(heights.shape[1]), np.ones(thetas.shape[2], bool)
+    ranked = np.argsort(-peaks, axis=0)[: np.isfinite(peaks).sum(0).max(initial=1)]
+    if len(ranked) == 1:
+        return thetas[ranked[0], problems]
+    # A sample may rank close peaks wrongly, so all the rows decide.
+    found = [setup.climb(thetas[rank, problems], free, _FINE, whole=True) for rank in ranked]
+    thetas, heights = (np.array(each) for each in zip(*found, strict=True))
+    return thetas[heights.argmax(0), problems]
+
+
+def _all_or_none(sums: Floats) -> Flags:
+    return (sums[:, 0] == 0) | (sums[:, 0] == sums[:, 1])
+
+
+def _no_selection(sums: Floats) -> FastmlError:
+    if sums[0] == 0:
+        return InputError("No row is selected, so there is no outcome to fit.")
+    return InputError(
+        "Every row is selected, so there is no selection to model. Pass the other rows too, with "
+        "their outcomes missing, or use fastml.ols."
+    )
+
+
+def _explain(running: Mapping[str, int]) -> FastmlError | None:
+    selecting = [name for name in running if name.startswith("select:")]
+    if selecting:
+        return SeparationError(
+            f"No maximum exists: {listing(selecting)} can predict perfectly whether some rows are "
+            "selected. Take such terms out of select=.",
+            tuple(selecting),
+        )
+    if "atanh_rho" not in running:
+        return None
+    return ConvergenceError(
+        f"No maximum exists at finite parameters: rho goes to {running['atanh_rho']:+.0f}, as it "
+        "may with few rows or a skewed outcome. Transform the outcome, give select= a regressor of "
+        "its own, or use fastml.tobit if the outcome itself decides the selection."
+    )
+
+
+HECKMAN = Glm(
+    "Heckman selection",
+    Selection(),
+    {"mean": identity, "selected": _selected, "conditional": _conditional, "observed": _observed},
+    indices=(
+        Index("", MAIN, "response", kernel=SelectedRows()),
+        Index("select", "select"),
+        Index("log_scale", units="log response"),
+        Index("atanh_rho"),
+    ),
+    start=_start,
+    refused=_all_or_none,
+    refusal=_no_selection,
+    explain=_explain,
+    has_spread=True,
+    origin=("heckman",),
+    moments=_moments,
+    continuous=True,
+)
