@@ -15,6 +15,7 @@ from .errors import (
     InputError,
     SeparationError,
 )
+from .estimators.choices import mlogit, ologit, oprobit
 from .estimators.comparison import f_test, lr_test, score_test
 from .estimators.custom import mle
 from .estimators.diagnostics import (
@@ -95,10 +96,13 @@ __all__ = [
     "logit",
     "lr_test",
     "mle",
+    "mlogit",
     "negbin",
     "newton",
     "normal",
+    "ologit",
     "ols",
+    "oprobit",
     "poisson",
     "probit",
     "reset",
