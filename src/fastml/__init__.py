@@ -29,7 +29,7 @@ from .estimators.diagnostics import (
 )
 from .estimators.duration import duration, exponential
 from .estimators.evaluation import Derivatives, evaluate
-from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit
+from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit, tweedie
 from .estimators.instrumental import iv
 from .estimators.linear import normal, ols
 from .estimators.newton import newton
@@ -111,6 +111,7 @@ __all__ = [
     "single_index",
     "table",
     "tobit",
+    "tweedie",
     "vif",
     "white",
     "wild_bootstrap",
