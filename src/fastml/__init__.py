@@ -33,6 +33,7 @@ from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit, twee
 from .estimators.instrumental import iv
 from .estimators.linear import normal, ols
 from .estimators.newton import newton
+from .estimators.selection import heckman
 from .estimators.single_index import single_index
 from .estimators.tobit import tobit
 from .results.batch import Batch
@@ -90,6 +91,7 @@ __all__ = [
     "fit_by",
     "fit_many",
     "gamma",
+    "heckman",
     "instruction_set",
     "iv",
     "jarque_bera",
