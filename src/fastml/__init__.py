@@ -40,6 +40,7 @@ from .results.batch import Batch
 from .results.bootstrap import Bootstrap, WildBootstrap
 from .results.duration import DurationFit
 from .results.fit import Fit
+from .results.glm import ChoiceFit, GlmFit, HeckmanFit
 from .results.instrumental import IVFit
 from .results.likelihood import CustomFit, LikelihoodFit, NewtonFit
 from .results.linear import LinearFit
@@ -57,6 +58,7 @@ __all__ = [
     "HAC",
     "Batch",
     "Bootstrap",
+    "ChoiceFit",
     "Cluster",
     "CollinearityWarning",
     "ConvergenceError",
@@ -68,6 +70,8 @@ __all__ = [
     "FastmlError",
     "FastmlWarning",
     "Fit",
+    "GlmFit",
+    "HeckmanFit",
     "IVFit",
     "IdentificationError",
     "InputError",
