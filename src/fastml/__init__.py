@@ -3,6 +3,7 @@
 from ._kernels.tiles.isa import active as instruction_set
 from .analysis.distributions import Test
 from .analysis.estimate import Estimate
+from .analysis.goodness import GoodnessOfFit
 from .covariance.clusters import Cluster
 from .covariance.serial import HAC
 from .errors import (
@@ -71,6 +72,7 @@ __all__ = [
     "FastmlWarning",
     "Fit",
     "GlmFit",
+    "GoodnessOfFit",
     "HeckmanFit",
     "IVFit",
     "IdentificationError",
