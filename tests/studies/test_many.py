@@ -141,7 +141,7 @@ def test_refusals(rng, wages):
     for call, message in [
         (lambda: fm.fit_many(fm.ols, Y[0], Y.T), "problems, rows"),
         (lambda: fm.fit_many(fm.ols, Y, np.ones((3, 20, 1))), "shape"),
-        (lambda: fm.fit_many(np.add, Y, Y), "fastml's"),
+        (lambda: fm.fit_many("ols", Y), "must be a function"),
         (lambda: fm.fit_many(fm.ols, "wage ~ educ", wages), "fit_by"),
         (lambda: fm.fit_by(fm.ols, "wage ~ center(educ)", wages, by="female"), "center"),
     ]:

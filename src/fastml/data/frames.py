@@ -72,7 +72,6 @@ class Frame:
         self.names = dict.fromkeys([*self._stored, *self._levels]).keys()
         self._read: dict[str, Any] = {}
         self._kinds: dict[str, Kind] = {}
-        self.overrides: dict[str, Array | Codes] = {}  # columns as they might have been
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._read:
@@ -102,14 +101,10 @@ class Frame:
         return 0 < self.length == self[name].null_count()
 
     def numbers(self, name: str) -> Numbers:
-        given = self.overrides.get(name)
-        if isinstance(given, Codes):
-            return Numbers(np.append(given.keys.astype(float), np.nan)[given.codes])
-        return read_numbers(self[name], name) if given is None else Numbers(given)
+        return read_numbers(self[name], name)
 
     def labels(self, name: str) -> Codes:
-        given = self.overrides.get(name)
-        return given if isinstance(given, Codes) else read_labels(self[name])
+        return read_labels(self[name])
 
     def times(self, name: str, utc: bool = False) -> Array:
         return read_times(self[name], utc)

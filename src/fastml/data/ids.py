@@ -100,7 +100,7 @@ def recode(codes: Array, dictionary: Codes) -> Codes:
 
 
 def _spelling(key: Any) -> str:
-    text = key.decode("utf-8", "replace") if isinstance(key, bytes) else str(_plain(key))
+    text = key.decode("utf-8", "replace") if isinstance(key, bytes) else str(plain_label(key))
     return unicodedata.normalize("NFKC", text).strip().strip(_PADDING)
 
 
@@ -137,12 +137,14 @@ def in_order(labels: Codes, name: str) -> Codes:
 
 def plain_keys(keys: Array) -> list[Any]:
     """Python values that are the same whichever library and type held them."""
-    return [_plain(key) for key in (keys if keys.dtype.kind in "mM" else keys.tolist())]
+    return [plain_label(key) for key in (keys if keys.dtype.kind in "mM" else keys.tolist())]
 
 
-def _plain(key: Any) -> Any:
+def plain_label(key: Any) -> Any:
     if type(key) in (str, int):
         return key
+    if isinstance(key, tuple):
+        return tuple(map(plain_label, key))
     if isinstance(key, datetime.datetime | datetime.timedelta | np.datetime64 | np.timedelta64):
         return _plain_time(_numpy_time(key))
     key = key.item() if isinstance(key, np.generic) else key

@@ -1,6 +1,6 @@
 """Dask frames and arrays: each pass goes to the partitions, and only summaries come back."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -18,7 +18,7 @@ from .matrices import from_arrays
 from .parcels import Parcel
 from .progress import progress_bar
 from .threads import merge_all
-from .values import check_indexes, library_of, take_rows
+from .values import check_indexes, length_of, library_of, take_rows
 
 T = TypeVar("T")
 _FAN_IN = 8  # summaries that one task merges: scheduling it costs more than the merges do
@@ -79,13 +79,7 @@ def _row_inputs(y: Any, X: Any, request: Request) -> dict[Any, Any]:
     given |= {("cluster", i): ids for i, ids in enumerate(request.clusters)}
     if any(isinstance(each, str) or hasattr(each, "divisions") for each in given.values()):
         raise InputError("Pass a Dask frame with a formula; y, X and their options take arrays.")
-    return {key: each for key, each in given.items() if _length(each) is not None}
-
-
-def _length(given: Any) -> Any:
-    """The number of rows, NaN if Dask does not know it, or None for a single value."""
-    shape = getattr(given, "shape", (len(given),) if isinstance(given, Sized) else ())
-    return shape[0] if shape else None
+    return {key: each for key, each in given.items() if length_of(each) is not None}
 
 
 def _with_rows(request: Request, part: dict[Any, Any]) -> Request:
@@ -122,10 +116,12 @@ def from_dask_arrays(y: Any, X: Any, request: Request, progress: bool | None) ->
     check_indexes(named)
     rows = next(each for each in inputs.values() if library_of(each) == "dask").chunks[0]
     for name, given in named.items():
-        if np.isnan(_length(given)):
+        if np.isnan(np.float64(length_of(given))):
             raise InputError(f"The chunk sizes of {name} are unknown; call compute_chunk_sizes().")
-        if _length(given) != sum(rows):
-            raise InputError(f"{name} has {_length(given)} rows, and the others have {sum(rows)}.")
+        if length_of(given) != sum(rows):
+            raise InputError(
+                f"{name} has {length_of(given)} rows, and the others have {sum(rows)}."
+            )
     empty = {
         key: np.zeros((0, *a.shape[1:])) if library_of(a) == "dask" else take_rows(a, slice(0))
         for key, a in inputs.items()

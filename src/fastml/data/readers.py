@@ -11,7 +11,7 @@ from ..errors import InputError
 from .chunks import Chunks
 from .progress import progress_bar
 from .threads import Tree
-from .values import is_frame
+from .values import is_frame, library_of
 
 T = TypeVar("T")
 
@@ -123,7 +123,9 @@ def _open_function(function: Callable[[], Iterable[Any]], progress: bool | None)
 
 
 def open_reader(data: Any, progress: bool | None) -> Reader:
-    if hasattr(type(data), "collect_schema"):
+    if library_of(data) == "narwhals":
+        data = data.to_native()
+    if library_of(data) == "polars" and not callable(data):
         return _open_lazy(data, progress)
     several = isinstance(data, list | tuple)
     if several and is_frame(data[0]):
@@ -132,6 +134,8 @@ def open_reader(data: Any, progress: bool | None) -> Reader:
         return _open_files(data, progress)
     if callable(data):
         return _open_function(data, progress)
+    if not isinstance(data, Iterable):
+        raise InputError(f"Cannot stream a {type(data).__name__}. Collect it into a frame first.")
     raise InputError(
         "A one-shot iterator can be read only once, and a fit may take several passes. Pass a "
         "list of paths or frames, or a function that returns a fresh iterator of frames."

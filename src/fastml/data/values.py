@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,22 @@ def is_record(given: Any) -> bool:
     if library_of(given) == "pandas" and is_series(given) and hasattr(given, "index"):
         return given.index.inferred_type == "string"
     return isinstance(given, Mapping)
+
+
+def length_of(given: Any) -> int | None:
+    """The number of rows, NaN if Dask does not know it, or None for a single value."""
+    if isinstance(given, Mapping):
+        return length_of(next(iter(given.values()), None))
+    if hasattr(given, "shape"):
+        return given.shape[0] if given.shape else None
+    return len(given) if isinstance(given, Sized) and not isinstance(given, str) else None
+
+
+def several_ids(given: Any) -> list[Any]:
+    """One column's name or labels, or a list of them, as a list."""
+    if isinstance(given, list | tuple) and all(isinstance(g, str) or np.ndim(g) for g in given):
+        return list(given)
+    return [given]
 
 
 def take_rows(given: Any, rows: Array | slice) -> Any:

@@ -1,5 +1,6 @@
 """Many small fits: the passes of a single fit, with one summary per problem."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from operator import add
 from typing import Any
@@ -9,68 +10,176 @@ import numpy as np
 from .._types import Array
 from ..analysis.record import Record, Spec
 from ..data.block import Block
-from ..data.layout import Design
+from ..data.ids import Grouping, encode_array
+from ..data.layout import Design, factor_fields
 from ..data.progress import progress_bar
 from ..data.threads import map_merge
-from ..errors import InputError
+from ..errors import FastmlError, InputError
 from ..results.batch import Batch
+from ..results.parts import Part, Singles, Stacked, failure_of
 from .plan import Plan, lay_out
+from .shared import Shared, is_plain_least_squares
 
 # Values in a chunk of problems: enough to hide the Python work, few enough to stay in cache.
 CHUNK_VALUES = 2**19
+_FEWEST_SHARING = 64  # problems in a chunk, to repay the work on regressors that they share
+_MOST_COPIED = 4 * CHUNK_VALUES  # of scattered rows; more are read where they lie
+_FEWEST_SHOWN = 10  # chunks, for a progress bar to be worth its making
+_WIDE = 16  # parameters, from which a failed problem's matrices outweigh its error
 
 
-def _chunks(block: Block) -> list[int]:
+def _chunks(block: Block, by_product: bool) -> list[int]:
+    """Where the chunks of problems start and end."""
     width = block.rows.width
     if block.bounds is None:
-        size = max(
-            CHUNK_VALUES // ((block.length + width) * width), 64 * block.shares_regressors, 1
-        )
+        size = CHUNK_VALUES // (block.length * (1 if by_product else width) + width**2)
+        size = max(size, _FEWEST_SHARING if block.shares_regressors else 1)
         return [*range(0, block.problems, size), block.problems]
     work = (block.bounds + width * np.arange(len(block.bounds))) * width // CHUNK_VALUES
     return [0, *(np.flatnonzero(np.diff(work[:-1])) + 1).tolist(), block.problems]
 
 
-def _solve_chunk(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Record:
-    """Scattered rows are copied if they are few, so that only one pass waits for memory."""
-    bounds: Any = block.bounds
-    if block.order is None or (bounds[-1] - bounds[0]) * block.rows.width > 4 * CHUNK_VALUES:
-        return plan.model.solve(design._replace(source=block), spec, plan)
-    block, rows = block.gathered()
-    record = plan.model.solve(design._replace(source=block), spec, plan)
-    for fault in record.fault, record.covariance.undefined_rows:
+def _with_labels(design: Design, block: Block, pick: Callable[[Array], Array]) -> Design:
+    labels = {name: each._replace(codes=pick(each.codes)) for name, each in design.labels.items()}
+    return design._replace(source=block, labels=labels)
+
+
+def _select(design: Design, block: Block, first: int, last: int) -> Design:
+    def pick(codes: Array) -> Array:
+        return codes[first:last] if codes.ndim == 2 else codes
+
+    return _with_labels(design, block.select(first, last), pick)
+
+
+def _with_own_rows(record: Record, rows: Array) -> Record:
+    """The record with the caller's row numbers in its faults."""
+
+    def renumbered(fault: Any) -> Any:
         if fault is not None:
-            fault["rows"] = rows[fault["rows"]]
-    return record
+            fault = fault.copy()
+            fault["rows"] = rows.take(fault["rows"], mode="clip")
+        return fault
+
+    found = record.covariance._replace(undefined_rows=renumbered(record.covariance.undefined_rows))
+    return record._replace(fault=renumbered(record.fault), covariance=found)
 
 
-def solve_all(
-    plan: Plan[Any], design: Design, spec: Spec, block: Block, keys: Array | None = None
-) -> Batch:
-    if design.absorbed:
-        raise InputError("Absorbed effects are for single fits, not fit_many or fit_by.")
-    edges, threads = _chunks(block), block.threads
-    block = replace(block, threads=1 if len(edges) > 2 else threads, progress=False)
+def _solve_together(plan: Plan[Any], design: Design, spec: Spec) -> Record:
+    """Scattered rows are copied if they are few, so that only one pass waits for memory."""
+    block: Any = design.source
+    if block.order is None or np.ptp(block.bounds) * block.rows.width > _MOST_COPIED:
+        return plan.model.solve(design, spec, plan)
+    block, rows = block.gathered()
+    record = plan.model.solve(_with_labels(design, block, lambda codes: codes[rows]), spec, plan)
+    return _with_own_rows(record, rows)
+
+
+def _only_present(grouping: Grouping, codes: Array) -> Grouping:
+    """One problem's labels, so that its work does not grow with the levels of all the others."""
+    own = encode_array(np.maximum(codes, 0))
+    keys = tuple(each[own.keys] for each in grouping.keys) if grouping.size else grouping.keys
+    return Grouping(np.where(codes < 0, np.int32(-1), own.codes), keys)
+
+
+def _solve_alone(plan: Plan[Any], design: Design, spec: Spec, block: Block, problem: int) -> Record:
+    """One problem as a single fit, which absorbed effects need."""
+    rows = None
+    if block.bounds is not None:
+        rows = np.arange(*block.bounds[problem : problem + 2])
+        rows = rows if block.order is None else block.order[rows]
+
+    def pick(values: Array) -> Array:
+        return values[rows] if rows is not None else values[problem] if values.ndim == 2 else values
+
+    def own(grouping: Grouping) -> Grouping:
+        shared = rows is None and grouping.codes.ndim == 1
+        return grouping if shared else _only_present(grouping, pick(grouping.codes))
+
+    absorbed = list(map(own, design.absorbed))
+    alone = replace(block, factors=(), clusters=())
+    if rows is not None:
+        alone, problem = replace(alone, order=rows, bounds=np.array([0, len(rows)]), problems=1), 0
+    alone = replace(
+        alone.alone(problem),
+        factors=factor_fields(absorbed),
+        clusters=list(map(own, block.clusters)),
+    )
+    slopes = tuple(tuple(map(pick, columns)) for columns in design.slopes)
+    single = _with_labels(design, alone, pick)._replace(absorbed=absorbed, slopes=slopes)
+    record = plan.model.solve(single, spec, plan)
+    return record if rows is None else _with_own_rows(record, rows)
+
+
+def _compact(part: Stacked) -> list[Part]:
+    """A wide model's failed problems keep their errors, and none of their matrices."""
+    if len(part.spec.names) < _WIDE or part.ok.all():
+        return [part]
+    runs = np.split(np.arange(len(part)), np.flatnonzero(np.diff(part.ok)) + 1)
+    return [
+        part.take(run) if part.ok[run[0]] else Singles(list(map(part.member, run)), part.spec.names)
+        for run in runs
+    ]
+
+
+def _with_start(plan: Plan[Any], where: slice) -> Plan[Any]:
     start: Any = plan.options.get("start")
-    if np.ndim(start) == 2 and len(start) != block.problems:
+    if isinstance(start, Mapping) or np.ndim(start) != 2:
+        return plan
+    return plan._replace(options={**plan.options, "start": start[where]})
+
+
+def _solve_chunk(plan: Plan[Any], design: Design, spec: Spec, first: int, last: int) -> list[Part]:
+    block, result = design.source, plan.model.result
+    assert isinstance(block, Block)
+    if not design.absorbed:
+        own = _with_start(plan, slice(first, last))
+        record = _solve_together(own, _select(design, block, first, last), spec)
+        return _compact(Stacked(record, spec, result))
+    parts: list[Part] = []
+    for problem in range(first, last):
+        own = _with_start(plan, slice(problem, problem + 1))
+        try:
+            parts += _compact(
+                Stacked(_solve_alone(own, design, spec, block, problem), spec, result)
+            )
+        except FastmlError as error:
+            parts.append(Singles([failure_of(error)], spec.names))
+    return parts
+
+
+def _shared_regressors(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Shared | None:
+    if design.absorbed or not is_plain_least_squares(spec, block):
+        return None
+    first = block.alone(0)
+    template = plan.model.solve(design._replace(source=first), spec, plan)
+    return Shared.of(template, spec, plan.model.result, first)
+
+
+def solve_all(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Batch[Any]:
+    """``block`` has the design's rows, divided into problems."""
+    start: Any = plan.options.get("start")
+    if not isinstance(start, Mapping) and np.ndim(start) == 2 and len(start) != block.problems:
         raise InputError(f"start needs one row, or one for each of the {block.problems} problems.")
-    with progress_bar(
-        plan.request.progress if len(edges) > 9 else False, block.problems, "fits"
-    ) as advance:
+    shared, threads = _shared_regressors(plan, design, spec, block), block.threads
+    edges = _chunks(block, shared is not None)
+    design = design._replace(
+        source=replace(block, threads=1 if len(edges) > 2 else threads, progress=False)
+    )
+    show = plan.request.progress if len(edges) >= _FEWEST_SHOWN else False
+    with progress_bar(show, block.problems, "fits") as advance:
 
-        def solve(chunk: int) -> list[Record]:
+        def solve(chunk: int) -> list[Part]:
             first, last = edges[chunk : chunk + 2]
-            own = plan
-            if np.ndim(start) == 2:
-                own = plan._replace(options={**plan.options, "start": start[first:last]})
-            record = _solve_chunk(own, design, spec, block.select(first, last))
+            quick = shared and shared.solve(block.fields["response"][first:last])
+            parts: list[Part] = [quick] if quick else _solve_chunk(plan, design, spec, first, last)
             advance(last - first)
-            return [record]
+            return parts
 
-        return Batch(map_merge(solve, len(edges) - 1, add, threads), spec, plan.model.result, keys)
+        parts = map_merge(solve, len(edges) - 1, add, threads)
+    return Batch(parts, spec.names, spec.title or spec.family.title)
 
 
-def run_many(plan: Plan[Any]) -> Batch:
+def run_many(plan: Plan[Any]) -> Batch[Any]:
     plan = plan._replace(request=plan.request._replace(batch=True))
     design, spec = lay_out(plan)
     assert isinstance(design.source, Block)

@@ -1,7 +1,7 @@
 """The results of the bootstraps."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, get_args
 
 import numpy as np
 
@@ -10,28 +10,48 @@ from ..analysis.distributions import check_level, ratio
 from ..analysis.estimate import Estimate
 from ..analysis.rendering import Table
 from ..errors import InputError
+from ..habits import check_choice, explained
 from .fit import Fit
+
+if TYPE_CHECKING:
+    import typing_extensions
+    from pandas import DataFrame
+
+    F = typing_extensions.TypeVar("F", default=Fit, covariant=True)
+else:  # a type variable takes a default from Python 3.13
+    F = TypeVar("F", covariant=True)
+
+Method = Literal["percentile", "studentized", "studentised"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap:
-    """The result of ``bootstrap``: the original ``fit``, and the estimates and standard errors of
-    the draws that succeeded. ``failures`` counts the others by reason."""
+class Bootstrap(Generic[F]):
+    """The result of ``bootstrap``.
 
-    fit: Fit
+    Attributes
+    ----------
+    fit
+        The estimator's result on the original data, whose estimates are ``params``, by ``names``.
+    draws, draws_se
+        The estimates and standard errors of the draws that succeeded, with NaN for a parameter
+        that a draw does not identify. Such a parameter has no bootstrap error or interval.
+    failures
+        How many other draws there were, by reason.
+
+    Examples
+    --------
+    >>> boot = fm.bootstrap(fm.ols, "lwage ~ educ", wages, draws=199, seed=1)
+    >>> boot.draws.shape, round(boot["educ"].se, 2)
+    ((199, 2), 0.01)
+    """
+
+    fit: F
     draws: Floats
     draws_se: Floats
     failures: dict[str, int]
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The parameters' names."""
-        return self.fit.names
-
-    @property
-    def params(self) -> Floats:
-        """The original estimates."""
-        return self.fit.params
+    names: tuple[str, ...]
+    params: Floats
+    _fit_se: Floats
 
     @property
     def se(self) -> Floats:
@@ -43,25 +63,32 @@ class Bootstrap:
         """The covariance of the draws."""
         return np.atleast_2d(np.cov(self.draws.T))
 
-    def conf_int(self, *, level: float = 0.95, method: str = "percentile") -> Floats:
+    @explained
+    def conf_int(self, *, level: float = 0.95, method: Method = "percentile") -> Floats:
         """The "percentile" intervals, or the "studentized" ones under the fit's covariance."""
         check_level(level)
         tails = [(1 - level) / 2, (1 + level) / 2]
         if method == "percentile":
             return np.quantile(self.draws, tails, 0, method="weibull").T
-        if method not in ("studentized", "studentised"):
-            raise InputError(f"method must be 'percentile' or 'studentized', not {method!r}.")
+        check_choice("method", method, get_args(Method))
+        if np.isnan(self._fit_se).all():
+            raise InputError("Studentized intervals need an estimator that gives standard errors.")
         statistics = ratio(self.draws - self.params, self.draws_se)
         return (
-            self.params - self.fit.se * np.quantile(statistics, tails[::-1], 0, method="weibull")
+            self.params - self._fit_se * np.quantile(statistics, tails[::-1], 0, method="weibull")
         ).T
 
-    def coefficients(self, *, level: float = 0.95, method: str = "percentile") -> Estimate:
+    @explained
+    def coefficients(self, *, level: float = 0.95, method: Method = "percentile") -> Estimate:
         """The table of estimates, bootstrap errors and intervals."""
         lower, upper = self.conf_int(level=level, method=method).T
         return Estimate(self.params, self.se, lower, upper, level, names=self.names)
 
-    def to_frame(self, *, level: float = 0.95, method: str = "percentile") -> Any:
+    def __getitem__(self, name: str) -> Estimate[Any]:
+        return self.coefficients()[name]
+
+    @explained
+    def to_frame(self, *, level: float = 0.95, method: Method = "percentile") -> "DataFrame":
         """The table as a pandas frame."""
         return self.coefficients(level=level, method=method).to_frame()
 

@@ -1,0 +1,97 @@
+"""Passes that only batches need."""
+cimport numpy as cnp
+from libc.math cimport NAN
+from libc.stdint cimport uint64_t
+
+from ..tiles.cursor cimport Cursor, Tile
+from ..tiles.isa cimport FM_F64, LD, PAD, TILE, fm_values, padded, simd
+from ..tiles.memory cimport clear, doubles, scratch, zeros
+from ..tiles.records cimport Digest, Fault, digests_in, faults_in, new_digests, new_faults
+from ..tiles.rows cimport Rows
+
+cdef enum:
+    TOGETHER = 8  # responses in one product, which is as many as the kernel holds in registers
+
+# That of the first pass, so that fits to the same outcomes have the same digest.
+cdef uint64_t DIGEST_BASE = 0x9E3779B97F4A7C15ULL
+
+
+def project_each(Rows rows, basis, coefs, out):
+    """Z c for each problem's own vectors ``coefs[b, c]``, with NaN where a row takes no part.
+
+    Row c of ``out`` gets the problems' rows one after another. Returns each problem's fault.
+    """
+    cdef int k = rows.width - 1, vectors = coefs.shape[1], c, i
+    cdef Cursor cursor = Cursor(rows, basis)
+    cdef Tile* t = &cursor.tile
+    cdef const double* coef = doubles(coefs)
+    cdef double* place = doubles(out)
+    cdef double[TILE] values
+    cdef Py_ssize_t length = out.shape[1], b
+    faults = new_faults(rows.problems)
+    cdef Fault* fault = faults_in(faults)
+    with nogil:
+        for b in range(rows.problems):
+            cursor.start(b, 0, rows.length)
+            while cursor.next():
+                for c in range(vectors):
+                    simd.combine(values, t.z, k, t.span, coef + (b * vectors + c) * k)
+                    for i in range(t.n):
+                        place[c * length + i] = values[i] if t.weight[i] != 0 else NAN
+                place += t.n
+            fault[b] = t.fault
+    return faults
+
+
+cdef double sum_of_squares(const double* x, int span) noexcept nogil:
+    cdef double[PAD] lanes
+    cdef int i, lane
+    clear(lanes, PAD)
+    for i in range(span // PAD):
+        for lane in range(PAD):
+            lanes[lane] += x[i * PAD + lane] * x[i * PAD + lane]
+    for lane in range(1, PAD):
+        lanes[0] += lanes[lane]
+    return lanes[0]
+
+
+def response_products(responses, columns, shift):
+    """For each row y of ``responses``, with d = y - shift: d'U for the matrix U of ``columns``,
+    d'd, and the digest of y."""
+    cdef Py_ssize_t problems = len(responses), n = responses.shape[1], b, row, tile, group
+    cdef int k = columns.shape[1], count, size, r, j
+    cdef list owner = []
+    products, squares, digests = zeros((problems, k)), zeros((problems,)), new_digests(problems)
+    powers = zeros((n + 1,), cnp.NPY_UINT64)
+    cdef uint64_t* power = <uint64_t*>cnp.PyArray_DATA(powers)
+    cdef const double* y = doubles(responses)
+    cdef const double* u = doubles(columns)
+    cdef const double* origin = doubles(shift)
+    cdef double* product = doubles(products)
+    cdef double* square = doubles(squares)
+    cdef Digest* digest = digests_in(digests)
+    cdef double* shifted = scratch(owner, TOGETHER * LD)
+    cdef double* part = scratch(owner, TOGETHER * k + TILE)
+    cdef const double* values
+    with nogil:
+        power[0] = 1
+        for row in range(n):
+            power[row + 1] = power[row] * DIGEST_BASE
+        for group in range((problems + TOGETHER - 1) // TOGETHER):
+            b = group * TOGETHER
+            count = min(TOGETHER, problems - b)
+            for tile in range((n + TILE - 1) // TILE):
+                row = tile * TILE
+                size = min(TILE, n - row)
+                for r in range(count):
+                    values = y + (b + r) * n + row
+                    digest[b + r].hash += simd.digest(values, power + row, size)
+                    digest[b + r].power = power[n]
+                    simd.load(shifted + r * LD, fm_values(<const char*>values, 8, NULL, FM_F64, 0),
+                              size, 1, origin[b + r])
+                    clear(shifted + r * LD + size, padded(size) - size)
+                    square[b + r] += sum_of_squares(shifted + r * LD, padded(size))
+                simd.matmul(part, shifted, LD, 1, u + row * k, k, count, size, k)
+                for j in range(count * k):
+                    product[b * k + j] += part[j]
+    return products, squares, digests
