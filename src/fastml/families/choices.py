@@ -77,9 +77,6 @@ def _unit_deviance(chances: Mean, index: Floats, rows: RowOptions) -> Floats:
 
 
 def _require_levels(labels: tuple[str, ...]) -> None:
-    if len(labels) < 2:
-        has = f"only the level {listing(labels)}" if labels else "no levels"
-        raise InputError(f"The response has {has}, and a choice needs two or more.")
     if len(labels) > MOST_LEVELS:
         raise InputError(
             f"The response has {len(labels):,} levels, and the limit is {int(MOST_LEVELS)}. Merge "
@@ -133,7 +130,9 @@ def multinomial(labels: tuple[str, ...], base: int) -> Glm:
         "Multinomial logit",
         Multinomial(len(labels), base),
         {"mean": chances, "index": partial(_utilities, base)},
-        indices=tuple(Index(label, MAIN) for j, label in enumerate(labels) if j != base),
+        indices=tuple(
+            Index(label, MAIN, saturates=True) for j, label in enumerate(labels) if j != base
+        ),
         start=partial(_multinomial_start, base),
         refused=_has_empty_level,
         refusal=partial(_empty_levels, labels),
@@ -193,7 +192,10 @@ def ordered(law: str, labels: tuple[str, ...]) -> Glm:
         "Ordered logit" if law == "logistic" else "Ordered probit",
         Ordered(law, len(labels)),
         {"mean": chances, "index": identity},
-        indices=(Index(regressors=MAIN), *(Index(f"cut{j}") for j in range(2, len(labels)))),
+        indices=(
+            Index(regressors=MAIN, saturates=True),
+            *(Index(f"cut{j}", saturates=True) for j in range(2, len(labels))),
+        ),
         start=partial(_ordered_start, law),
         report=Cuts(len(labels) - 1),
         refused=_has_empty_level,

@@ -23,7 +23,8 @@ class Index(NamedTuple):
     ``units`` says that the kernel measures the index as it does the shifted and scaled response,
     or as the log of a spread of that. A "profiled" ``constant`` cancels from the likelihood, and
     so is not estimated. With its own ``kernel``, the index's rank is judged on the rows that this
-    kernel's ``prepare`` leaves their weight.
+    kernel's ``prepare`` leaves their weight. An index ``saturates`` if it sets a chance, so that
+    the information on its coefficients fades only as they run off.
     """
 
     name: str = ""
@@ -31,6 +32,7 @@ class Index(NamedTuple):
     units: Literal["own", "response", "log response"] = "own"
     constant: Literal["as given", "profiled"] = "as given"
     kernel: Kernel | None = None
+    saturates: bool = False
 
 
 class Setup(NamedTuple):
@@ -97,6 +99,8 @@ class Family:
     refused: Callable[[Floats], Flags] | None = None
     refusal: Callable[[Floats], FastmlError] | None = None
     explain: Callable[[Mapping[str, int]], FastmlError | None] | None = None
+    # From the sums, a typical row's information, where that depends on the outcome's unit.
+    row_information: Callable[[Floats], Floats] | None = None
     law: str | None = None  # of a location-scale model's error
     has_spread: bool = False  # whether its second index runs off if the first fits exactly
     pseudo: bool = False  # whether non-integer outcomes make it a pseudo-likelihood

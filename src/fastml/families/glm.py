@@ -47,12 +47,22 @@ def binomial(law: str, has_trials: bool) -> Glm:
     )
 
 
+def _null_level(sums: Floats) -> Floats:
+    """exp of the constant that fits best with no slopes, or 1 if every outcome is zero."""
+    return np.divide(sums[:, 1], sums[:, 2], np.ones(len(sums)), where=sums[:, 1] > 0)
+
+
 def _tweedie_start(setup: Setup) -> Floats:
-    """The least-squares slopes, about the constant that fits best without them."""
-    _, observed, expected, _ = setup.sums.T
+    """The least-squares slopes, about that constant."""
     theta = setup.theta.copy()
-    theta[:, 0] = np.log(np.divide(observed, expected, np.ones(len(theta)), where=observed > 0))
+    theta[:, 0] = np.log(_null_level(setup.sums))
     return theta
+
+
+def _tweedie_information(power: float, sums: Floats) -> Floats:
+    """The mean of mu^(2 - power) at that constant."""
+    offsets = np.divide(sums[:, 2], sums[:, 0], np.ones(len(sums)), where=sums[:, 0] > 0)
+    return offsets * _null_level(sums) ** (2 - power)
 
 
 @lru_cache(32)
@@ -62,6 +72,7 @@ def tweedie(power: float) -> Glm:
         Tweedie(power),
         {"mean": exp_mean},
         start=_tweedie_start,
+        row_information=partial(_tweedie_information, power),
         pseudo=True,
         origin=("tweedie", power),
         moments=partial(deviance.power_moments, power),

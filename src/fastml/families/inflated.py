@@ -102,7 +102,7 @@ def inflated(overdispersed: bool) -> Glm:
         "Zero-inflated negative binomial" if overdispersed else "Zero-inflated Poisson",
         Inflated(counts.kernel),
         {"mean": _mean, "count": exp_mean, "inflate": _inflate, "zero": _zero},
-        indices=(main, Index("inflate", "inflate"), *extra),
+        indices=(main, Index("inflate", "inflate", saturates=True), *extra),
         start=_start,
         refused=_has_no_zeros,
         refusal=_no_zeros,

@@ -126,7 +126,7 @@ HECKMAN = Glm(
     {"mean": identity, "selected": _selected, "conditional": _conditional, "observed": _observed},
     indices=(
         Index("", MAIN, "response", kernel=SelectedRows()),
-        Index("select", "select"),
+        Index("select", "select", saturates=True),
         Index("log_scale", units="log response"),
         Index("atanh_rho"),
     ),
