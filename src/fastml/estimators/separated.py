@@ -13,7 +13,7 @@ from ..data.layout import Layout
 from ..solvers.batched import OK
 from ..solvers.diagnosis import involved, separating_columns, support
 from ..solvers.likelihood import Solution, alone
-from ..solvers.separation import Overlap, null_space, separated_rows, unseparated_rows
+from ..solvers.separation import Overlap, null_space, without_separated, unseparated_rows
 
 # A direction nearly always shows all the separated rows at once. Any others show in the next fit.
 _MOST_ROUNDS = 10
@@ -64,18 +64,6 @@ def blame(solution: Solution, spec: Spec) -> Array:
     return blamed
 
 
-def _remaining_rows(solution: Solution, separated: Flags) -> Source:
-    assert solution.escape is not None
-    problem, block = solution.problem, solution.problem.source
-    if not isinstance(block, Block):
-        return unseparated_rows(problem, solution.escape).source
-    marks = {
-        number: separated_rows(alone(problem, number), solution.escape[number : number + 1])
-        for number in map(int, np.flatnonzero(separated))
-    }
-    return block.without_rows(marks)
-
-
 def without_separated_rows(
     solution: Solution, spec: Spec, solve: Callable[[Source], Solution]
 ) -> tuple[Solution, dict[str, Any]]:
@@ -83,9 +71,9 @@ def without_separated_rows(
     whole = last = solution
     for _ in range(_MOST_ROUNDS):
         separated = last.status == Status.SEPARATED
-        if not separated.any():
+        if last.escape is None or not separated.any():
             break
-        last = solve(_remaining_rows(last, separated))
+        last = solve(without_separated(last.problem, last.escape, separated))
     # Where too few rows are left to fit, the separation is still what to report.
     hopeless = (whole.status == Status.SEPARATED) & np.isin(
         last.status, (Status.NO_ROWS, Status.TOO_FEW_ROWS, Status.NO_COLUMNS)

@@ -23,7 +23,7 @@ def failed(status: Array, where: Flags, cause: Status) -> Array:
 def map_arrays(function: Callable[..., Any], record: T, *others: T) -> T:
     """A record like the first, with a function of the records' arrays in place of each."""
     if isinstance(record, np.ndarray):
-        return function(record, *others)  # type: ignore[return-value]
+        return function(record, *others)
     each: Any = (record, *others)
     if isinstance(record, dict):
         return {key: map_arrays(function, *(e[key] for e in each)) for key in record}  # type: ignore[return-value]

@@ -68,16 +68,23 @@ class Coordinates(NamedTuple):
 
     def working(self, parameters: Parameters, coefficients: Floats) -> Floats:
         """The theta that gives the fitted rows the same indices as these coefficients do."""
+        return self._working(parameters, coefficients, self.origin)
+
+    def working_direction(self, parameters: Parameters, change: Floats) -> Floats:
+        """The same for a change in the coefficients."""
+        return self._working(parameters, change, np.zeros_like(self.origin))
+
+    def _working(self, parameters: Parameters, coefficients: Floats, origin: Floats) -> Floats:
         theta, (scale, shift) = coefficients.copy(), self.basis
         for placed, space in zip(parameters.indices, self.spaces, strict=True):
             own, columns = theta[:, placed.parameters], placed.tile_columns
             if placed.index.units == "response":
                 own *= self.basis.response_scale[:, None]
-            if space is not None:
+            if space is not None:  # the coefficients of the tile's columns
                 own[:, 1:] /= scale[:, placed.columns]
                 own[:, 0] += (own * shift[:, columns]).sum(1)
-            own -= self.origin[:, placed.parameters]
-            if space is not None:
+            own -= origin[:, placed.parameters]
+            if space is not None:  # and their projection on the working columns
                 tile = mean_square_triangle(space.triangle)[:, :, columns]
                 fitted = (tile @ own[:, :, None]).mT @ tile
                 own[:] = (fitted @ space.whitener[:, columns][:, :, columns])[:, 0]

@@ -107,7 +107,7 @@ def separating_columns(problem: Problem, remaining: Overlap) -> Flags:
     few to show much, the group is the fewest columns that separate the others.
     """
     groups = support(problem, null_space(problem, remaining))
-    lost, kept = lost_columns(problem, remaining), problem.coordinates.kept[0]
+    lost, kept = lost_columns(problem, remaining)[0], problem.coordinates.kept[0]
     saturated = remaining.first.tally["live"][0] <= remaining.coordinates.main.measures["rank"][0]
     if not saturated or lost.sum() > _FEW_COLUMNS:
         return groups

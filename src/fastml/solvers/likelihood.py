@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.linalg.cholesky import solve
 from .._kernels.linalg.status import Status
 from .._types import Array, Flags, Floats
-from ..data.block import Block
+from ..data.block import Block, Source
 from ..errors import InputError
 from .batched import OK, choose, failed, member, with_member
 from .coordinates import coordinates_of
@@ -18,14 +18,7 @@ from .line_search import Step
 from .newton import Limits, Maximum, maximize
 from .objective import Evaluation
 from .problem import Problem, spaces_of
-from .separation import (
-    DOUBT,
-    Overlap,
-    lost_columns,
-    margin_along,
-    separating_direction,
-    uncertain_rows,
-)
+from .separation import DOUBT, Overlap, escape_of, lost_columns, margin_along, search_null_space, uncertain_rows
 from .starts import fits_exactly
 
 # Below this, relative information may mean that the maximum is at infinity or is not unique.
@@ -114,49 +107,65 @@ def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
     return _settle(Solution(problem, found, status), start, doubtful, limits)
 
 
+def _rows_of(source: Source, number: int) -> Source:
+    return source.alone(number) if isinstance(source, Block) else source
+
+
 def alone(problem: Problem, number: int) -> Problem:
     """One problem of a batch."""
-    if not isinstance(problem.source, Block):
-        return problem
-    first, coordinates, status = member(
-        (problem.first, problem.coordinates, problem.status), number
-    )
-    return problem._replace(
-        source=problem.source.alone(number), first=first, coordinates=coordinates, status=status
-    )
+    first, coordinates, status = member((problem.first, problem.coordinates, problem.status), number)
+    source = _rows_of(problem.source, number)
+    return problem._replace(source=source, first=first, coordinates=coordinates, status=status)
 
 
 def _settle(solution: Solution, start: Floats, doubtful: Flags, limits: Limits) -> Solution:
     """Decide for each doubtful problem: it is separated, has a maximum after all, or has none."""
     problem, found, status = solution.problem, solution.maximum, solution.status.copy()
     signs, escape = np.zeros_like(start), np.zeros_like(start)
-    # The rows' signs along the estimate or along the last step settle most cases, all at once.
-    for guess in (found.theta, found.step.direction):
-        separated = margin_along(problem, guess, doubtful) > 0
+    uncertain = uncertain_rows(problem, found.theta, doubtful)
+    free = doubtful & lost_columns(problem, uncertain).any(1)
+    if np.count_nonzero(free):  # this settles most cases, all at once
+        guess = escape_of(problem, found.theta, uncertain)
+        separated = margin_along(problem, guess, free) > 0
         escape, doubtful = choose(separated, guess, escape), doubtful & ~separated
         status[separated] = Status.SEPARATED
     for number in map(int, np.flatnonzero(doubtful)):
-        own, stop = alone(problem, number), member(found, number)
-        uncertain = uncertain_rows(own, stop.theta)
-        direction = separating_direction(own, stop.theta, uncertain)
-        if direction is not None:
-            status[number], escape[number] = Status.SEPARATED, direction[0]
-            continue
-        if status[number] != OK:
-            continue
-        blame = blame_flatness(own, start[number : number + 1], stop)
-        own, stop = _search_on(own, stop, uncertain, limits)
-        if stop.status[0] != OK or stop.step.smallest_pivot[0] <= _SINGULAR:
-            status[number], signs[number] = blame
-            continue
-        coordinates = with_member(problem.coordinates, number, own.coordinates)
-        problem = problem._replace(coordinates=coordinates)
-        found = _with_search(found, number, stop)
+        rest = Overlap(_rows_of(uncertain.source, number), *member(uncertain[1:], number))
+        own = Solution(alone(problem, number), member(found, number), status[number : number + 1])
+        own = _settle_one(own, start[number : number + 1], rest, limits)
+        status[number] = own.status[0]
+        if own.status[0] == OK:
+            coordinates = with_member(problem.coordinates, number, own.problem.coordinates)
+            problem = problem._replace(coordinates=coordinates)
+            found = _with_search(found, number, own.maximum)
+        elif own.escape is not None:
+            escape[number] = own.escape[0]
+        elif own.signs is not None:
+            signs[number] = own.signs[0]
     # With a parameter for each row, any outcomes of 0 and 1 can be fitted with certainty.
     saturated = problem.first.tally["nobs"] <= problem.coordinates.main.measures["rank"]
     certain = np.abs(found.loglik) < DOUBT
     status[(status == Status.SEPARATED) & saturated & certain] = Status.TOO_FEW_ROWS
     return Solution(problem, found, status, signs, escape)
+
+
+def _settle_one(solution: Solution, start: Floats, uncertain: Overlap, limits: Limits) -> Solution:
+    problem, stop, status = solution.problem, solution.maximum, solution.status
+    escape, one = search_null_space(problem, uncertain), np.ones(1, bool)
+    if escape is None and status[0] == OK and stop.status[0] in (OK, Status.FLAT):
+        further, end = _search_on(problem, stop, uncertain, limits)
+        regular = end.status[0] == OK
+        if not regular or end.step.smallest_pivot[0] <= _SUSPECT:
+            # More rows may have become certain on the way.
+            escape = search_null_space(problem, uncertain_rows(further, end.theta, one))
+        if escape is None and regular and end.step.smallest_pivot[0] > _SINGULAR:
+            return Solution(further, end, status)
+    if escape is not None:
+        return solution._replace(status=np.array([Status.SEPARATED]), escape=escape)
+    if status[0] != OK:
+        return solution
+    cause, signs = blame_flatness(problem, start, stop)
+    return solution._replace(status=np.array([cause]), signs=signs[None])
 
 
 def _search_on(
@@ -167,18 +176,18 @@ def _search_on(
     Rows that are fitted with certainty, such as one with an x of 1e9, say nothing more, yet they
     set the working columns' scale. The search goes on in the coordinates of the other rows.
     """
-    if stop.status[0] not in (OK, Status.FLAT):
-        return problem, stop
-    theta = stop.theta
-    if not lost_columns(problem, uncertain).any():
-        coefficients = problem.coordinates.coefficients(theta)
-        basis = uncertain.first.basis._replace(scale=uncertain.first.basis.scale.copy())
-        basis.weight_scale[:] = problem.first.basis.weight_scale
-        spaces = spaces_of(uncertain.source, problem.parameters, in_basis(uncertain.first, basis))
-        problem = problem._replace(coordinates=coordinates_of(problem.parameters, spaces))
-        theta = problem.coordinates.working(problem.parameters, coefficients)
+    theta, one = stop.theta, np.ones(1, bool)
     left = Limits(limits.tol, limits.max_iter - int(stop.iterations[0]), patient=True)
-    one = np.ones(1, bool)
+    certain = uncertain.first.tally["live"][0] < problem.first.tally["live"][0]
+    if certain and not lost_columns(problem, uncertain).any():
+        coefficients = problem.coordinates.coefficients(theta)
+        problem = problem._replace(coordinates=uncertain.coordinates)
+        theta = problem.coordinates.working(problem.parameters, coefficients)
+        others = problem.objective_on(uncertain.source)
+        guess = maximize(others.derivatives, theta, one, problem.geometry(), left).theta
+        # The certain rows may not be so at the others' maximum, and then they hold it back.
+        if problem.objective.derivatives(guess, one, 0).loglik[0] >= stop.loglik[0]:
+            theta = guess
     more = maximize(problem.objective.derivatives, theta, one, problem.geometry(), left)
     trace = np.concatenate([stop.trace[:, : stop.iterations[0]], more.trace], 1)
     return problem, more._replace(iterations=stop.iterations + more.iterations, trace=trace)

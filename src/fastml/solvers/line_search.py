@@ -20,19 +20,20 @@ _SUFFICIENT = 1e-4
 _NOISE = 1e-10
 _LEAST_SHRINK = 0.2
 _MOST_TRIALS = 40
-# On an exponential, Newton's step is one unit of the index and ends with 1/e of its slope. A step
-# about that long and that steep at its end is lengthened, fourfold at a time.
-_LONG = 0.4
+# On an exponential, Newton's step ends with 1/e of its slope. A step that is about that steep at
+# its end is lengthened, fourfold at a time. A short one never is, so its slope is not looked at.
+_LONG = 0.02
 _STEEP = 0.3
 _GROWTH = 4.0
-# That many units take an exponential below the rounding of any sum.
+# That many Newton steps take an exponential below the rounding of any sum.
 _MOST_STEPS = 64.0
 
 
 class Step(NamedTuple):
     """Per problem. The ``decrement``, score'direction, is twice the gain that the step promises.
 
-    ``smallest_pivot`` is the information's, relative to its size, or 0 if it is not definite.
+    ``smallest_pivot`` is the information's, relative to its size. It is 0 if the information is
+    indefinite, and below 1e-15 if it is singular.
     """
 
     direction: Floats
@@ -51,7 +52,9 @@ def line_search(
 ) -> tuple[Floats, Evaluation, Flags]:
     """The new points, the derivatives there, and which of the running problems found one."""
     long = np.count_nonzero(step.length > _LONG)
-    fraction: Floats = running * (_RADIUS / np.maximum(step.length, _RADIUS) if long else 1.0)
+    fraction = running.astype(float)
+    if long:
+        fraction *= _RADIUS / np.maximum(step.length, _RADIUS)
     noise = _NOISE * (np.abs(here.loglik) + mass)
     there, waiting = here, running
     for attempt in range(_MOST_TRIALS):

@@ -19,6 +19,9 @@ _SHRINKING = 0.9
 # A long step that promises less than this says that the maximum may lie at infinity.
 _FLAT_DECREMENT = 1e-9
 _FLAT_LENGTH = 1e-3
+# So does a relative pivot that leaves a step few digits, once the decrement per row is small.
+_FLAT_PIVOT = 1e-12
+_NEARLY_LEVEL = 1e-4
 # Curvature below this share of the diagonal is rounding, and a step does not divide by less.
 _LEAST_CURVATURE = 1e-10
 
@@ -113,13 +116,15 @@ def newton_step(here: Evaluation, active: Flags, geometry: Geometry) -> Step:
     if np.count_nonzero(pivot) < np.count_nonzero(active):
         unsolved = active & (pivot == 0)
         score = here.score[unsolved]
-        uphill = _uphill(here.information[unsolved], score, used[unsolved], common)
+        uphill, definite = _uphill(here.information[unsolved], score, used[unsolved], common)
         direction[unsolved], decrement[unsolved] = uphill, (uphill * score).sum(1)
+        pivot[unsolved] = definite * np.finfo(float).tiny
     return Step(direction, decrement, step_lengths(direction, geometry.metric), pivot)
 
 
-def _uphill(information: Floats, score: Floats, used: Flags, common: int) -> Floats:
-    """Newton's step with each eigenvalue of the scaled information replaced by its size.
+def _uphill(information: Floats, score: Floats, used: Flags, common: int) -> tuple[Floats, Flags]:
+    """Newton's step with each eigenvalue of the scaled information replaced by its size, and
+    where none of them is negative.
 
     Along a direction of the wrong curvature it goes uphill as far as that curvature suggests, and
     along the others it is still Newton's step.
@@ -135,24 +140,25 @@ def _uphill(information: Floats, score: Floats, used: Flags, common: int) -> Flo
     values, vectors = np.linalg.eigh(scaled[indefinite])
     along = (pull[indefinite, None] @ vectors)[:, 0] / np.maximum(np.abs(values), _LEAST_CURVATURE)
     direction[indefinite] = (vectors @ along[:, :, None])[:, :, 0]
-    return direction * unit
+    return direction * unit, ~indefinite
 
 
 def stopping_rule(
     step: Step, last_step: Step | None, mass: Floats, limits: Limits
 ) -> tuple[Flags, Flags]:
     """Where the search has converged, and where it has come to a flat stretch instead."""
-    near = step.decrement <= _FLAT_DECREMENT + max(limits.tol, _NOISE_FLOOR) ** 2 * mass
+    near = step.decrement <= max(limits.tol**2, _NEARLY_LEVEL) * mass + _FLAT_DECREMENT
     if not np.count_nonzero(near):
         return near, near
     error = _error(step, mass)
     converged = error <= limits.tol
     if last_step is not None:
         converged |= (error <= _NOISE_FLOOR) & (error >= _SHRINKING * _error(last_step, mass))
-    singular, level = step.smallest_pivot == 0, step.decrement < _FLAT_DECREMENT
-    flat = singular & (converged | level)
+    pivot, level = step.smallest_pivot, step.decrement < _FLAT_DECREMENT
+    flat = (pivot <= np.finfo(float).tiny) & (converged | level)
     if not limits.patient:
         flat |= level & ~converged & (step.length > _FLAT_LENGTH)
+        flat |= near & (pivot > 0) & (pivot < _FLAT_PIVOT)
     return converged, flat
 
 

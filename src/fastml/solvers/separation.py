@@ -16,7 +16,7 @@ from .._kernels.passes import separation as kernels
 from .._types import Flags, Floats
 from ..data.block import Block, Source
 from .coordinates import Coordinates, Point, coordinates_of
-from .first_pass import FirstPass, first_pass
+from .first_pass import FirstPass, first_pass, in_basis
 from .problem import Problem, spaces_of
 
 T = TypeVar("T")
@@ -33,11 +33,14 @@ _LEAST_ROWS_ADDED = 64
 
 
 def _concatenate(first: Flags, second: Flags) -> Flags:
-    return np.concatenate([first, second])
+    return np.concatenate([first, second], 1)
 
 
 def _without(mark: Callable[..., Flags], args: Sequence[Any], block: Block) -> Block:
-    return block.without_rows({0: block.run(mark, _concatenate, *args)})
+    marks = block.run(mark, _concatenate, *args)
+    lengths = np.full(len(marks), block.length) if block.bounds is None else np.diff(block.bounds)
+    marked = np.flatnonzero(marks.any(1)).tolist()
+    return block.without_rows({number: marks[number, : lengths[number]] for number in marked})
 
 
 def _visit(omit: Callable[[Block], Block], task: Callable[[Block], T], block: Block) -> T:
@@ -69,33 +72,33 @@ def _remaining(source: Source, mark: Callable[..., Flags], *args: Any) -> Source
 
 
 class Overlap(NamedTuple):
-    """Some of one problem's rows, with the coordinates that they would have by themselves."""
+    """Some of each problem's rows, with the coordinates that they would have by themselves."""
 
     source: Source
     first: FirstPass
     coordinates: Coordinates
 
-    @property
-    def empty(self) -> bool:
-        return not self.first.tally["live"][0]
-
 
 def _overlap(problem: Problem, source: Source) -> Overlap:
     first = first_pass(source, problem.family.kernel)
+    # The weights keep their scale, so that log-likelihoods stay comparable.
+    basis = first.basis._replace(scale=first.basis.scale.copy())
+    basis.weight_scale[:] = problem.first.basis.weight_scale
+    first = in_basis(first, basis)
     spaces = spaces_of(source, problem.parameters, first)
     return Overlap(source, first, coordinates_of(problem.parameters, spaces))
 
 
-def uncertain_rows(problem: Problem, theta: Floats) -> Overlap:
+def uncertain_rows(problem: Problem, theta: Floats, active: Flags) -> Overlap:
     """The rows that theta does not fit with certainty."""
-    point = problem.objective.point(theta, np.ones(1, bool))
+    point = problem.objective.point(theta, active)
     return _overlap(problem, _remaining(problem.source, kernels.certain_rows, point, DOUBT))
 
 
 def lost_columns(problem: Problem, overlap: Overlap) -> Flags:
     """The first index's coefficients that all the rows identify, and these do not."""
     main = problem.parameters.indices[0].parameters
-    return (problem.coordinates.kept & ~overlap.coordinates.kept)[0, main]
+    return (problem.coordinates.kept & ~overlap.coordinates.kept)[:, main]
 
 
 def _along(problem: Problem, direction: Floats, active: Flags) -> Point:
@@ -106,34 +109,32 @@ def _largest(first: Sequence[Floats], second: Sequence[Floats]) -> tuple[Floats,
     return tuple(map(np.maximum, first, second))
 
 
-def margin_along(problem: Problem, direction: Floats, active: Flags) -> Floats:
+def margin_along(problem: Problem, direction: Floats, active: Flags, slack: float = _SLACK) -> Floats:
     """Per problem, the largest margin along a direction if it separates the rows, or else 0."""
     point = _along(problem, direction, active)
     gain, violation = problem.source.run(kernels.extreme_margins, _largest, point)
-    return np.where(violation <= _SLACK * gain, gain, 0)
+    return np.where(violation <= slack * gain, gain, 0)
 
 
 def null_part(problem: Problem, overlap: Overlap, coefficients: Floats) -> Floats:
-    """The coefficients, less those of the overlap's own columns that give it the same index."""
-    if overlap.empty:
-        return coefficients
-    own = overlap.coordinates
-    # As a direction has no origin, it is mapped as the difference from zero.
-    direction = np.zeros_like(coefficients)
-    theta = own.working(problem.parameters, coefficients) - own.working(
-        problem.parameters, direction
-    )
-    return coefficients - theta @ own.jacobian[0].T
+    """The first index's coefficients, less those of the overlap's own columns that give its rows
+    the same index. For one problem, there may be many rows of them."""
+    own, main = overlap.coordinates, problem.parameters.indices[0].parameters
+    theta = own.working_direction(problem.parameters, coefficients)
+    fitted = (own.jacobian @ np.nan_to_num(theta)[:, :, None])[:, :, 0]
+    rest = np.zeros_like(coefficients)
+    rest[:, main] = (coefficients - fitted)[:, main]
+    return rest
 
 
 def _working_direction(problem: Problem, coefficients: Floats) -> Floats:
-    working = partial(problem.coordinates.working, problem.parameters)
-    return working(coefficients) - working(np.zeros_like(coefficients))
+    return problem.coordinates.working_direction(problem.parameters, coefficients)
 
 
 def null_space(problem: Problem, overlap: Overlap) -> Floats:
-    """A row of coefficients for each lost column, which leave the overlap's index as it is."""
-    lost = np.flatnonzero(lost_columns(problem, overlap))
+    """For one problem, a row of coefficients for each lost column, which leave the overlap's index
+    as it is."""
+    lost = np.flatnonzero(lost_columns(problem, overlap)[0])
     units = np.zeros((len(lost), problem.parameters.size))
     units[np.arange(len(lost)), lost] = 1
     return null_part(problem, overlap, units)
@@ -186,15 +187,16 @@ def cheapest_direction(problem: Problem, axes: Floats) -> tuple[Floats, Floats] 
     return None
 
 
-def separating_direction(problem: Problem, theta: Floats, uncertain: Overlap) -> Floats | None:
-    """For one problem whose search ran flat at theta, a working direction that separates rows."""
-    if not lost_columns(problem, uncertain).any():
-        return None
+def escape_of(problem: Problem, theta: Floats, uncertain: Overlap) -> Floats:
+    """Per problem, the working direction of the part of theta that the uncertain rows leave free."""
     estimate = problem.coordinates.coefficients(theta)
-    direction = _working_direction(problem, null_part(problem, uncertain, estimate))
-    if margin_along(problem, direction, np.ones(1, bool))[0]:
-        return direction
-    found = cheapest_direction(problem, unit_length(problem, null_space(problem, uncertain)))
+    return _working_direction(problem, null_part(problem, uncertain, estimate))
+
+
+def search_null_space(problem: Problem, uncertain: Overlap) -> Floats | None:
+    """For one problem, a separating direction among those that the uncertain rows leave free."""
+    axes = null_space(problem, uncertain)
+    found = cheapest_direction(problem, unit_length(problem, axes)) if len(axes) else None
     return found and found[1]
 
 
@@ -203,19 +205,11 @@ def unit_length(problem: Problem, axes: Floats) -> Floats:
     return axes / np.linalg.norm(_working_direction(problem, axes), axis=1, keepdims=True)
 
 
-def _clearly_beyond(problem: Problem, direction: Floats) -> tuple[Point, float]:
-    one = np.ones(1, bool)
-    return _along(problem, direction, one), _CLEAR * margin_along(problem, direction, one)[0]
+def without_separated(problem: Problem, escape: Floats, separated: Flags) -> Source:
+    """The rows that these problems' separating directions leave alone."""
+    least = _CLEAR * margin_along(problem, escape, separated)
+    return _remaining(problem.source, kernels.rows_beyond, _along(problem, escape, separated), least)
 
 
-def separated_rows(problem: Problem, direction: Floats) -> Flags:
-    """For one problem in memory, which rows a separating direction separates."""
-    return problem.source.run(
-        kernels.rows_beyond, _concatenate, *_clearly_beyond(problem, direction)
-    )
-
-
-def unseparated_rows(problem: Problem, direction: Floats) -> Overlap:
-    """The rows that a separating direction leaves alone."""
-    beyond = _clearly_beyond(problem, direction)
-    return _overlap(problem, _remaining(problem.source, kernels.rows_beyond, *beyond))
+def unseparated_rows(problem: Problem, escape: Floats) -> Overlap:
+    return _overlap(problem, without_separated(problem, escape, np.ones(1, bool)))

@@ -12,7 +12,7 @@ import numpy as np
 from .._kernels.linalg.status import Status
 from .._types import Flags, Floats
 from ..data.block import Block
-from .curvature import KeptInformation, SecantInformation
+from .secant import SecantInformation
 from .diagnosis import DRIFT
 from .line_search import Derivatives
 from .newton import Geometry, Limits, Maximum, maximize
@@ -22,13 +22,17 @@ from .user_likelihood import UserLikelihood
 # Axes go stale as the parameters move, so a stage has this many steps at most.
 _STAGE_STEPS = 12
 _SECANT_STEPS = 40
+_STALE = 10.0  # times too short
+# A gain in the log-likelihood below this is none that a test could tell.
+_NO_GAIN = 1e-6
 # Up to this many parameters, a numerical Hessian costs no more than the steps that it saves.
 _FEW_PARAMETERS = 3
 # The tolerances of a stage that is followed by Newton steps, and by just one information.
 _NEAR = 1e-4
-_VERY_NEAR = 1e-7
-# The information is kept while the estimate moves less than this, and is then as accurate.
-_REACH = 3e-8
+_VERY_NEAR = 5e-8
+# The information is this accurate at a point this near the maximum, and the step from there leaves
+# an error of its square, far below that of a numerical score.
+_LAST_STEP = 1e-7
 # A relative pivot below this is the error of numerical derivatives.
 _SINGULAR = 1e-11
 # Along axes made from the last stage's information, the next is about the number of rows times the
@@ -122,11 +126,24 @@ def _by_parameter(likelihood: InOwnUnits, params: Floats) -> AlongAxes:
     return AlongAxes(likelihood, params, likelihood.axes(params))
 
 
+def _gained(before: Stage, after: Stage) -> bool:
+    return bool(after.maximum.loglik[0] > before.maximum.loglik[0] + _NO_GAIN)
+
+
 def approach(likelihood: InOwnUnits, start: Floats, before: Stage | None, limits: Limits) -> Stage:
     """Newton-Raphson, with new axes every few steps."""
     stage = _stage(_by_parameter(likelihood, start), before, limits, _STAGE_STEPS)
-    while stage.status == Status.UNFINISHED and stage.steps < limits.max_iter:
-        stage = _stage(_by_parameter(likelihood, stage.params), stage, limits, _STAGE_STEPS)
+    for _ in range(limits.max_iter):
+        if stage.status not in (Status.UNFINISHED, Status.FLAT) or stage.steps >= limits.max_iter:
+            break
+        objective = _by_parameter(likelihood, stage.params)
+        # A likelihood also looks flat along axes that have become far too short.
+        stale = (np.diag(objective.axes) > _STALE * np.diag(stage.objective.axes)).any()
+        if stage.status == Status.FLAT and not stale:
+            break
+        before, stage = stage, _stage(objective, stage, limits, _STAGE_STEPS)
+        if before.status == Status.FLAT and not _gained(before, stage):
+            return before
     return stage
 
 
@@ -134,11 +151,15 @@ def _secant_stage(likelihood: UserLikelihood, start: Floats, limits: Limits) -> 
     """Quasi-Newton steps, which cost a score each and no Hessian."""
     objective = _by_parameter(likelihood, start)
 
-    def rough(theta: Floats, active: Flags, order: int) -> Evaluation:
-        return likelihood.rough_derivatives(objective.params(theta), objective.axes)
+    last = np.full((1, len(start)), np.inf)
+
+    def rough(theta: Floats, active: Flags, order: int, outer: bool = False) -> Evaluation:
+        nonlocal last
+        near, last = bool(np.abs(theta - last).max() < _NEAR), theta
+        return likelihood.rough_derivatives(objective.params(theta), objective.axes, near, outer)
 
     def first(theta: Floats) -> Evaluation:
-        return likelihood.rough_derivatives(objective.params(theta), objective.axes, outer=True)
+        return rough(theta, np.ones(1, bool), 2, outer=True)
 
     limits = limits._replace(tol=max(limits.tol, _VERY_NEAR))
     steps = min(_SECANT_STEPS, limits.max_iter // 2)
@@ -152,7 +173,8 @@ def _final_stage(before: Stage, limits: Limits, steady: float) -> Stage:
     root = np.linalg.cholesky(before.information_per_row)
     axes = before.objective.axes @ np.linalg.inv(root).T
     objective = before.objective._replace(origin=before.params, axes=axes)
-    stage = _stage(objective, before, limits, limits.max_iter, lambda d: KeptInformation(d, _REACH))
+    limits = limits._replace(tol=max(limits.tol, _LAST_STEP))
+    stage = _stage(objective, before, limits, limits.max_iter)
     if stage.status != Status.OK:
         return stage
     spread = np.linalg.eigvalsh(stage.information_per_row)

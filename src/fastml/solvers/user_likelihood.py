@@ -20,8 +20,12 @@ from .objective import Evaluation
 # What is left of the error is then about the square of that.
 _STEP = 0.02
 _AGREEMENT = 1e-4
+# The score decides the estimate, so it takes a further step unless its estimates agree to this.
+_SCORE_AGREEMENT = 1e-7
 # One central difference at this step has an error of about 1e-8, which is enough on the way up.
 _ROUGH_STEP = 1e-4
+# So has a forward difference at this one, at half the calls but with more rounding.
+_FORWARD_STEP = 1e-7
 # Units are found from differences at this step, and may be off by this factor.
 _PROBE = 0.01
 _UNIT_SLACK = 3.0
@@ -71,7 +75,7 @@ class UserLikelihood:
         return values if values.ndim == trailing else np.einsum("i,i...", self.weights, values)
 
     def _numerical_scores(self, theta: Floats, axes: Floats) -> Floats:
-        return np.array([slope(self.values, theta, a, _STEP / 2, 0, _AGREEMENT) for a in axes.T]).T
+        return np.array([slope(self.values, theta, a, _STEP, 0, _SCORE_AGREEMENT) for a in axes.T]).T
 
     def row_scores(self, theta: Floats, axes: Floats) -> Floats:
         scores = self._call(self.score, "score", theta, 1) if self.score else None
@@ -82,7 +86,7 @@ class UserLikelihood:
     def _given_score(self, theta: Floats, axes: Floats) -> Floats:
         return self._sum(self.score, "score", theta, 1) @ axes
 
-    def _along(self, theta: Floats, axis: Floats, centre: Floats) -> Floats:
+    def _along(self, theta: Floats, axis: Floats, centre: Floats, agreement: float) -> Floats:
         """The log-likelihood's slope along one axis, and minus its second derivative."""
 
         def differences(h: float) -> Floats:
@@ -90,15 +94,15 @@ class UserLikelihood:
             above, below = self.weights @ above, self.weights @ below
             return np.array([(above - below) / (2 * h), -(above + below) / h**2])
 
-        return extrapolate(differences, _STEP, self.mass, _AGREEMENT)
+        return extrapolate(differences, _STEP, self.mass, agreement)
 
     def _numerical(self, theta: Floats, axes: Floats, centre: Floats, order: int) -> Floats:
         """The score and the information from the log-likelihood alone."""
-        score, diagonal = np.transpose([self._along(theta, axis, centre) for axis in axes.T])
+        score, diagonal = np.transpose([self._along(theta, axis, centre, _SCORE_AGREEMENT) for axis in axes.T])
         information = np.diag(diagonal)
         for i, j in combinations(range(len(theta)), 2) if order > 1 else ():
             # Halfway between the two axes, so that the step is no longer than along either.
-            bend = self._along(theta, (axes[:, i] + axes[:, j]) / 2, centre)[1]
+            bend = self._along(theta, (axes[:, i] + axes[:, j]) / 2, centre, _AGREEMENT)[1]
             information[i, j] = information[j, i] = 2 * bend - (diagonal[i] + diagonal[j]) / 2
         return np.vstack([score, information])
 
@@ -131,19 +135,25 @@ class UserLikelihood:
                     information = self._information_of_score(theta, axes)
         return one_evaluation(loglik, score, information)
 
-    def rough_derivatives(self, theta: Floats, axes: Floats, outer: bool = False) -> Evaluation:
-        """The score from one difference an axis. With ``outer``, the outer product of the rows'
-        scores stands in for the information."""
+    def rough_derivatives(self, theta: Floats, axes: Floats, near: bool, outer: bool) -> Evaluation:
+        """The score from one difference an axis, which is a central one ``near`` the maximum. With
+        ``outer``, the outer product of the rows' scores stands in for the information."""
+        centre, information = self.values(theta), np.zeros_like(axes)
+
+        def row_slopes(axis: Floats) -> Floats:
+            if not near:
+                return (self.values(theta + _FORWARD_STEP * axis) - centre) / _FORWARD_STEP
+            step = _ROUGH_STEP * axis
+            return (self.values(theta + step) - self.values(theta - step)) / (2 * _ROUGH_STEP)
+
         with np.errstate(all="ignore"):
-            loglik, steps = self.weights @ self.values(theta), _ROUGH_STEP * axes.T
-            if not np.isfinite(loglik):
-                return one_evaluation(loglik, np.zeros(len(theta)), np.zeros_like(axes))
-            rows = (self.values(theta + step) - self.values(theta - step) for step in steps)
-            if not outer:
-                score = np.array([each @ self.weights for each in rows]) / (2 * _ROUGH_STEP)
-                return one_evaluation(loglik, score, np.zeros_like(axes))
-            scores = np.array(list(rows)) / (2 * _ROUGH_STEP)
-            return one_evaluation(loglik, scores @ self.weights, scores * self.weights @ scores.T)
+            loglik, score = self.weights @ centre, np.zeros(len(theta))
+            if np.isfinite(loglik) and outer:
+                scores = np.array([row_slopes(axis) for axis in axes.T])
+                score, information = scores @ self.weights, scores * self.weights @ scores.T
+            elif np.isfinite(loglik):
+                score = np.array([row_slopes(axis) @ self.weights for axis in axes.T])
+        return one_evaluation(loglik, score, information)
 
     def axes(self, theta: Floats) -> Floats:
         """One for each parameter by itself."""

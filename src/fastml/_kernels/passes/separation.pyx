@@ -79,35 +79,45 @@ def violators(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int keep):
     return result
 
 
-def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double least):
-    """For one problem, which of the rows from low to high have a margin above ``least``."""
+def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
+    """Per problem, which of the rows from low to high have a margin above its ``least``."""
     cdef Scores s = Scores(rows, point)
+    cdef const double* limit = doubles(least)
     cdef double[TILE] sign, margin
+    cdef Py_ssize_t b
     cdef int i
-    result = zeros((high - low,), cnp.NPY_BOOL)
-    cdef uint8_t* out = flags(result)
+    result = zeros((rows.problems, high - low), cnp.NPY_BOOL)
+    cdef uint8_t* marks = flags(result)
+    cdef uint8_t* out
     with nogil:
-        s.start(0, low, high)
-        while next_margins(s, sign, margin):
-            for i in range(s.tile.n):
-                out[i] = margin[i] > least
-            out += s.tile.n
+        for b in range(rows.problems):
+            out = marks + b * (high - low)
+            if s.start(b, low, high):
+                while next_margins(s, sign, margin):
+                    for i in range(s.tile.n):
+                        out[i] = margin[i] > limit[b]
+                    out += s.tile.n
     return result
 
 
 def certain_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double doubt):
-    """For one problem, which of those rows have a sign, and a probability within ``doubt`` of 1."""
+    """Per problem, which of those rows have a sign, and a probability within ``doubt`` of 1."""
     cdef Scores s = Scores(rows, point)
     cdef Tile* t = s.tile
     cdef double[TILE] sign
+    cdef Py_ssize_t b
     cdef int i
-    result = zeros((high - low,), cnp.NPY_BOOL)
-    cdef uint8_t* out = flags(result)
+    result = zeros((rows.problems, high - low), cnp.NPY_BOOL)
+    cdef uint8_t* marks = flags(result)
+    cdef uint8_t* out
     with nogil:
-        s.start(0, low, high)
-        while s.next():
-            s.family.signs(t, sign)
-            for i in range(t.n):
-                out[i] = t.weight[i] != 0 and fabs(sign[i]) == 1 and fabs(s.terms[i]) < doubt
-            out += t.n
+        for b in range(rows.problems):
+            out = marks + b * (high - low)
+            if s.start(b, low, high):
+                while s.next():
+                    s.family.signs(t, sign)
+                    for i in range(t.n):
+                        out[i] = (t.weight[i] != 0 and fabs(sign[i]) == 1
+                                  and fabs(s.terms[i]) < doubt)
+                    out += t.n
     return result

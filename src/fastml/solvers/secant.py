@@ -1,4 +1,4 @@
-"""Ways to spare evaluations of the information where it is dear, for one problem."""
+"""An information that costs nothing beyond the scores, for one problem."""
 
 from collections.abc import Callable
 
@@ -10,22 +10,6 @@ from .objective import Evaluation
 
 # A secant that curves less than this share of its lengths' product says nothing reliable.
 _LEAST_SECANT = 1e-8
-
-
-class KeptInformation:
-    """Derivatives whose information is evaluated anew only once theta has left its ``reach``."""
-
-    def __init__(self, derivatives: Derivatives, reach: float) -> None:
-        self._derivatives, self._reach = derivatives, reach
-        self._kept: tuple[Floats, Floats] | None = None
-
-    def __call__(self, theta: Floats, active: Flags, order: int) -> Evaluation:
-        if order == 2 and self._kept and np.abs(theta - self._kept[0]).max() <= self._reach:
-            return self._derivatives(theta, active, 1)._replace(information=self._kept[1])
-        found = self._derivatives(theta, active, order)
-        if order == 2:
-            self._kept = theta, found.information
-        return found
 
 
 class SecantInformation:
