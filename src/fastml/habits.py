@@ -195,6 +195,8 @@ def check_choice(what: str, value: object, known: Collection[str]) -> None:
 
 def unknown_attribute(result: object, name: str) -> AttributeError:
     """The error for a result's ``__getattr__`` to raise."""
+    if hasattr(type(result), name):  # a property raised the error, so let it do so again
+        object.__getattribute__(result, name)
     message = f"{type(result).__name__} has no attribute {name!r}."
     if not name.startswith("_"):
         known = [member for member in dir(result) if not member.startswith("_")]

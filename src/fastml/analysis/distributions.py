@@ -26,13 +26,34 @@ class Test:
     def __repr__(self) -> str:
         if np.ndim(self.statistic):
             return f"{self.name}: {len(self.statistic):,} tests"
-        law = f"F{self.df}" if isinstance(self.df, tuple) else f"chi2({self.df})"
-        shown = "statistic" if self.df is None else law
-        return f"{self.name}: {shown} = {self.statistic:.4g}, p = {self.pvalue:.4g}"
+        return f"{self.name}: {self.outcome()}"
+
+    def outcome(self) -> str:
+        """The statistic and its p-value, as text."""
+        if isinstance(self.df, tuple):
+            law = f"F({_degrees_text(self.df[0])}, {_degrees_text(self.df[1])})"
+        else:
+            law = "statistic" if self.df is None else f"chi2({_degrees_text(self.df)})"
+        if np.isnan(self.statistic):
+            return f"{law} is undefined"
+        pvalue = "< 1e-300" if self.pvalue < 1e-300 else f"= {self.pvalue:.4g}"
+        statistic = (
+            f"{self.statistic:.0f}" if 1e4 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
+        )
+        return f"{law} = {statistic}, p {pvalue}"
+
+
+def _degrees_text(df: float) -> str:
+    return f"{df:.1f}".removesuffix(".0")
+
+
+def _degrees(df: Any) -> Any:
+    """Whole numbers as integers. Satterthwaite's degrees of freedom are fractions."""
+    return unwrap(df, int if np.all(np.isfinite(df) & (np.round(df) == df)) else float)
 
 
 def check_level(level: float) -> None:
-    if not 0 < level < 1:
+    if not isinstance(level, float | np.floating) or not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
 
 
@@ -75,5 +96,5 @@ def wald_test(name: str, statistic: Any, restrictions: Any, df: Any) -> Test:
 
     if np.isinf(df).all():
         return chi2_test(name, statistic, restrictions)
-    value, pair = ratio(statistic, restrictions), (unwrap(restrictions, int), unwrap(df, int))
+    value, pair = ratio(statistic, restrictions), (unwrap(restrictions, int), _degrees(df))
     return Test(name, unwrap(value), pair, unwrap(special.fdtrc(*pair, value)))

@@ -144,9 +144,9 @@ class Estimate(Generic[Values]):
         count = np.size(self.estimate)
         return [""] * count if without or count == 1 else [str(row) for row in range(count)]
 
-    def table(self, statistic: str | None = None) -> Table:
+    def table(self) -> Table:
         """The table that ``print`` shows."""
-        statistic = statistic or ("z" if np.isinf(self.df).all() else "t")
+        statistic = "z" if np.isinf(self.df).all() else "t"
         share = f"{100 * self.level:g}%"
         titles = {"tvalue": statistic, "pvalue": "p", "lower": f"{share} lower"}
         columns = {titles.get(k, k): np.ravel(values) for k, values in self._columns().items()}

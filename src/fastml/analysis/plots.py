@@ -8,6 +8,7 @@ import numpy as np
 
 from .._types import Array, Floats
 from ..errors import InputError
+from ..habits import check_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,9 +33,14 @@ class Intervals(NamedTuple):
 
 def axes(ax: Any) -> Any:
     if ax is None:
-        import matplotlib.pyplot as plt
+        try:
+            import matplotlib.pyplot as plt
+        except ImportError as error:
+            raise ImportError("Plots need matplotlib, which the 'plot' extra installs.") from error
 
         ax = plt.subplots(layout="constrained")[1]
+    elif not hasattr(ax, "errorbar"):
+        raise InputError(f"ax must be a matplotlib Axes, not a {type(ax).__name__}.")
     return ax
 
 
@@ -52,7 +58,7 @@ def draw_intervals(
     if ax is None:
         ax = axes(None)
         ax.figure.set_figheight(max(1.2 + _ROW_INCHES * len(rows), 2.4))
-    position = np.arange(len(rows))
+    ax, position = axes(ax), np.arange(len(rows))
     if reference is not None:
         ax.axvline(reference, **_REFERENCE_LINE)
     ax.errorbar(intervals.value, position, xerr=intervals.margins(), fmt="o", capsize=3)
@@ -131,13 +137,6 @@ def plot_intervals(ax: Any, rows: Mapping[str, Any], mark: float) -> Any:
     return draw_intervals(ax, list(rows), Intervals(*limits), mark, "")
 
 
-def plot_coefficients(table: Any, names: Sequence[str], covariance: str, ax: Any) -> Any:
-    names = [names] if isinstance(names, str) else names
-    ax = plot_intervals(ax, {name: table[name] for name in names}, 0)
-    ax.set_xlabel(literal(f"Estimate and {100 * table.level:g}% interval, {covariance}"))
-    return ax
-
-
 def _bins(values: Floats, count: int) -> tuple[Any, Floats]:
     low, high = values.min(), values.max()
     high = high if high > low else low + 1
@@ -164,8 +163,7 @@ def _cloud(ax: Any, x: Floats, y: Floats) -> None:
 def plot_residuals(fitted: Floats, residuals: Floats, kind: str, ax: Any) -> Any:
     from scipy.special import ndtri
 
-    if kind not in ("fitted", "scale", "qq"):
-        raise InputError(f"kind must be 'fitted', 'scale' or 'qq', not {kind!r}.")
+    check_choice("kind", kind, ("fitted", "scale", "qq"))
     complete = ~np.isnan(residuals)
     if not complete.any():
         raise InputError("No complete rows are left to draw.")

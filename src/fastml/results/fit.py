@@ -1,20 +1,38 @@
 """What every fit offers: its table, tests of restrictions and the delta method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from .._types import Floats
+from ..analysis.coefficient_plots import plot_coefficients
 from ..analysis.contrasts import WorkingCovariance
+from ..analysis.delta import value_and_gradient
 from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
-from ..analysis.estimate import Estimate, position_of, tested
+from ..analysis.estimate import Estimate, tested
+from ..analysis.hypotheses import hypothesis
+from ..analysis.names import find_name
 from ..analysis.record import Record, Spec, dropped_names, t_degrees, working_covariance
 from ..analysis.rendering import Table, number
-from ..analysis.restrictions import parse_restrictions
-from ..errors import InputError, listing
-from ..solvers.differences import gradient_along
+from ..analysis.terms import all_terms, equations, extra_names
+from ..errors import InputError
+from ..habits import explained, unknown_attribute
+from .summary import (
+    Facts,
+    about_rows,
+    count_events,
+    dropped_rows,
+    natural_scales,
+    response_mean,
+    some,
+)
+from .table_protocol import TableProtocol
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 def frozen(values: Any) -> Any:
@@ -22,17 +40,8 @@ def frozen(values: Any) -> Any:
     return values
 
 
-class _Named(np.ndarray):
-    """Parameters that a function may index by name as well as by position."""
-
-    names: tuple[str, ...]
-
-    def __getitem__(self, key: Any) -> Any:
-        return np.asarray(self)[position_of(key, self.names) if isinstance(key, str) else key]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(TableProtocol):
     """A fitted model: a frozen value that holds no rows.
 
     Arrays have an entry per name in ``names``, with NaN for a column that was dropped.
@@ -41,6 +50,36 @@ class Fit:
 
     _record: Record
     _spec: Spec
+
+    @property
+    def title(self) -> str:
+        """The model's name, such as "Probit"."""
+        return self._spec.title or self._spec.family.title
+
+    @property
+    def response(self) -> str:
+        """The response's name."""
+        return self._spec.layout.response
+
+    @property
+    def absorbed(self) -> tuple[str, ...]:
+        """The names of the absorbed factors."""
+        return tuple(self._spec.layout.absorbed)
+
+    @property
+    def terms(self) -> dict[str, tuple[str, ...]]:
+        """For each term of the formula, the names of its parameters."""
+        return all_terms(self._spec)
+
+    @property
+    def equations(self) -> dict[str, tuple[str, ...]]:
+        """The parameters of each equation that has a name, such as "select" or "inflate"."""
+        return equations(self._spec)
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The parameters that are not coefficients, such as ``log_scale``."""
+        return extra_names(self._spec)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -94,6 +133,11 @@ class Fit:
         return int(self._record.tally["dropped"][0])
 
     @property
+    def dropped_rows(self) -> dict[str, int]:
+        """How many rows were left out, by cause."""
+        return dropped_rows(self._record)
+
+    @property
     def n_clusters(self) -> tuple[int, ...]:
         """The number of clusters along each grouping."""
         groups = self._record.covariance.n_clusters
@@ -119,34 +163,82 @@ class Fit:
         """The Bayesian information criterion."""
         return float(np.log(self.nobs)) * self._counted("BIC") - 2 * self.loglik
 
+    def statistics(self) -> dict[str, Any]:
+        """What describes the fit as a whole, under the keys of ``table``'s ``model_stats``.
+
+        Examples
+        --------
+        >>> round(fm.ols("lwage ~ educ", wages).statistics()["mean"], 3)
+        1.623
+        """
+        shared = {
+            "model": self.title,
+            "N": self.nobs or None,
+            "n_clusters": self.n_clusters or None,
+            "events": count_events(self._record, self._spec),
+            "mean": response_mean(self._record, self._spec),
+            "se_type": self.vcov_type,
+        }
+        return {k: value for k, value in (shared | self._statistics()).items() if value is not None}
+
+    @explained
     def conf_int(self, *, level: float = 0.95) -> Floats:
         """Confidence intervals, with a row of lower and upper limit per parameter."""
         margin = critical_value(level, self._df) * self.se
         return np.stack([self.params - margin, self.params + margin], 1)
 
-    def coefficients(self, *, level: float = 0.95) -> Estimate:
+    @explained
+    def coefficients(self, *, level: float = 0.95) -> Estimate[Floats]:
         """The table of estimates, errors, tests and intervals."""
         return tested(self.params, self.se, self._df, level, self.names)
 
-    def __getitem__(self, name: str) -> Estimate:
+    @overload
+    def __getitem__(self, name: str) -> Estimate[float]: ...
+    @overload
+    def __getitem__(self, name: list[str]) -> Estimate[Floats]: ...
+    def __getitem__(self, name: str | list[str]) -> Estimate:
         return self.coefficients()[name]
 
-    def to_frame(self, *, level: float = 0.95) -> Any:
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and find_name(name, self.names) is not None
+
+    @explained
+    def to_frame(self, *, level: float = 0.95) -> "DataFrame":
         """The table as a pandas frame, indexed by name."""
         return self.coefficients(level=level).to_frame()
 
-    def wald(self, restrictions: Any, values: Any = None) -> Test:
-        """Test linear restrictions, given as text or as R and q in R params = q.
+    @explained
+    def wald(
+        self,
+        restrictions: Any = None,
+        values: Any = None,
+        *,
+        term: str | Sequence[str] | None = None,
+        before: object = None,
+    ) -> Test:
+        """Test linear restrictions: by F where the fit has t statistics, and else chi-squared.
 
-        The test is an F test where the fit has t statistics, and chi-squared otherwise.
+        Parameters
+        ----------
+        restrictions, values
+            Text such as "a = b = 0, c = -1"; or a list of names, which are to be zero or to have
+            these values; or R and q in R params = q.
+        term
+            A term of the formula, or a list of terms, all of whose parameters are to be zero. A
+            variable that is not itself a term stands for every term that uses it.
+        before
+            With ``term``, test only the factor's levels that come before this one, as for the
+            periods that lead up to an event.
 
         Examples
         --------
-        >>> fit = fm.ols("lwage ~ educ + exper + tenure", wages)
+        >>> fit = fm.ols("lwage ~ educ + exper + tenure + C(numdep)", wages)
         >>> fit.wald("exper = tenure, educ = 0.1").df
-        (2, 522)
+        (2, 516)
+        >>> fit.wald(term="numdep").df
+        (6, 516)
         """
-        gaps, gradients = self._restrict(restrictions, values)
+        gaps, gradients = self._restrict(restrictions, values, term, before)
         statistic = self._covariance.wald(gaps, gradients)
         if np.isnan(statistic):
             raise InputError(
@@ -155,6 +247,7 @@ class Fit:
             )
         return wald_test("Wald test", statistic, len(gaps), self._df)
 
+    @explained
     def delta(self, function: Callable[[Any], Any], *, level: float = 0.95) -> Estimate:
         """A smooth function of the parameters, which it may index by position or by name.
 
@@ -165,37 +258,38 @@ class Fit:
         >>> round(peak.estimate, 1), round(peak.se, 1)
         (24.1, 0.9)
         """
+        covariance = self._covariance
+        value, gradient = value_and_gradient(
+            function, self.names, self.params, self._jacobian, covariance
+        )
+        return tested(value, covariance.standard_errors(gradient), self._df, level)
 
-        def call(params: Floats) -> Floats:
-            named = params.view(_Named)
-            named.names = self.names
-            return np.asarray(function(named), float)
-
-        value = call(self.params.copy())
-        if not np.isfinite(value).all():
-            raise InputError("The function is not finite at the estimates; a dropped one is NaN.")
-        spread = np.sqrt(np.abs(np.diag(self._covariance.matrix)))
-        gradient = np.zeros((*value.shape, len(spread)))
-        # Along the working parameters, whose errors do not cancel as the user's may.
-        axes = np.flatnonzero(self._jacobian.any(0) & (spread > 0))
-        steps = (self._jacobian * spread).T[axes]
-        gradient[..., axes] = gradient_along(call, self.params, steps) / spread[axes]
-        return tested(value, self._covariance.standard_errors(gradient), self._df, level)
-
+    @explained
     def summary(self, *, level: float = 0.95) -> str:
         """The text that ``print`` shows."""
         return self._table(level).text()
 
-    def plot(self, ax: Any = None, *, level: float = 0.95, names: Any = None) -> Any:
+    @explained
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        level: float = 0.95,
+        names: str | Sequence[str] | None = None,
+        term: str | Sequence[str] | None = None,
+    ) -> "Axes":
         """Draw the coefficients with their intervals, and return the matplotlib Axes.
 
-        By default it shows all but the intercept and the extra parameter.
+        By default it shows all but intercepts and extra parameters. A ``term`` that is one
+        factor's dummies is drawn as an event study: its levels along x, with the base at zero.
         """
-        from ..analysis.plots import plot_coefficients
+        table = self.coefficients(level=level)
+        return plot_coefficients(table, self._spec, names, term, self.vcov_type, ax)
 
-        hidden = ("Intercept", *self._spec.parameters.extra)
-        names = names or [name for name in self.names if name not in hidden] or self.names
-        return plot_coefficients(self.coefficients(level=level), names, self.vcov_type, ax)
+    if not TYPE_CHECKING:  # where it would make every misspelt attribute look valid
+
+        def __getattr__(self, name: str) -> Any:
+            raise unknown_attribute(self, name)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -234,34 +328,22 @@ class Fit:
             )
         return self._parameters
 
-    def _restrict(self, restrictions: Any, values: Any) -> tuple[Floats, Floats]:
+    def _restrict(
+        self, restrictions: Any, values: Any, term: Any = None, before: Any = None
+    ) -> tuple[Floats, Floats]:
         """R params - q, and its derivatives in the working parameters."""
-        if isinstance(restrictions, str):
-            if values is not None:
-                raise InputError("Text gives its own right-hand sides, as in 'a = 1'.")
-            restrictions, values = parse_restrictions(restrictions, self.names)
-        matrix = np.atleast_2d(np.asarray(restrictions, float))
-        wanted = np.asarray(0 if values is None else values, float).ravel()
-        if (
-            matrix.shape[1:] != (len(self.names),)
-            or not len(matrix)
-            or len(wanted) not in (1, len(matrix))
-        ):
-            raise InputError(f"R needs {len(self.names)} columns, and q an entry for each row.")
-        if not (np.isfinite(matrix).all() and np.isfinite(wanted).all()):
-            raise InputError("R and q must be finite.")
-        dropped = np.array(self.names, object)[np.isnan(self.params) & matrix.any(0)].tolist()
-        if dropped:
-            raise InputError(f"The restrictions involve {listing(dropped)}, dropped from the fit.")
+        estimated = ~np.isnan(self.params)
+        matrix, wanted = hypothesis(self._spec, estimated, restrictions, values, term, before)
         return matrix @ np.nan_to_num(self.params) - wanted, matrix @ self._jacobian
 
-    def _statistics(self) -> dict[str, float]:
+    def _statistics(self) -> dict[str, Any]:
         """Measures of fit, under maketables' keys."""
         if self._pseudo:
             return {"ll": self.loglik}
         return {"ll": self.loglik, "aic": self.aic, "bic": self.bic}
 
-    def _facts(self) -> list[tuple[str, str]]:
+    def _facts(self) -> Facts:
+        """The model's own lines of the summary."""
         if self._pseudo:
             return [("Pseudo-log-likelihood", f"{self.loglik:,.3f}")]
         return [
@@ -269,55 +351,19 @@ class Fit:
         ]
 
     def _table(self, level: float) -> Table:
-        spec, groups = self._spec, " and ".join(map(number, self.n_clusters))
-        dropped = f" ({self.n_dropped:,} dropped as incomplete)" if self.n_dropped else ""
-        weights = [role for role in ("weights", "freq") if role in spec.layout.roles]
+        rows, groups = self.coefficients(level=level), " and ".join(map(number, self.n_clusters))
         facts = [
-            ("Observations", f"{self.nobs:,}{dropped}" + "".join(f", with {w}" for w in weights)),
+            *about_rows(self._record, self._spec),
             ("Covariance", self.vcov_type + (f", {groups} clusters" if groups else "")),
+            *natural_scales({name: rows[name] for name in self.extras}),
             *self._facts(),
         ]
-        notes = [f"Dropped as collinear: {', '.join(self.collinear)}"] if self.collinear else []
-        notes += [
-            f"Dropped {count[0]:,.0f} {cause} rows"
-            for cause, count in (self._record.left_out or {}).items()
-            if count[0]
-        ]
-        table = self.coefficients(level=level).table("t" if spec.use_t else "z")
-        title = f"{spec.title or spec.family.title}: {spec.layout.response}"
-        return table._replace(title=title, facts=facts, notes=notes)
-
-    # maketables' plug-in protocol.
-
-    @property
-    def __maketables_coef_table__(self) -> Any:
-        names = {"estimate": "b", "tvalue": "t", "pvalue": "p", "lower": "ci95l", "upper": "ci95u"}
-        return (
-            self.to_frame()
-            .rename(columns=names)
-            .drop(index=np.array(self.names)[np.isnan(self.params)])
-        )
-
-    def __maketables_stat__(self, key: str) -> Any:
-        shared = {
-            "N": self.nobs,
-            "se_type": self.vcov_type,
-            "n_clusters": min(self.n_clusters, default=None),
+        missing = np.array(self.names, object)[np.isnan(self.params)]
+        collinear = set(self.collinear)
+        causes = {
+            "Dropped as collinear": self.collinear,
+            "No finite estimate": [name for name in missing if name not in collinear],
         }
-        return (shared | self._statistics()).get(key)
-
-    @property
-    def __maketables_default_stat_keys__(self) -> list[str]:
-        return ["N", "r2" if "r2" in self._statistics() else "ll", "se_type"]
-
-    @property
-    def __maketables_depvar__(self) -> str:
-        return self._spec.layout.response
-
-    @property
-    def __maketables_fixef_string__(self) -> str | None:
-        return "+".join(self._spec.layout.absorbed) or None
-
-    @property
-    def __maketables_vcov_info__(self) -> dict[str, str]:
-        return {"vcov_type": self.vcov_type}
+        notes = [f"{cause}: {some(names)}" for cause, names in causes.items() if names]
+        title = f"{self.title}: {self.response}" if self.response else self.title
+        return rows.table()._replace(title=title, facts=facts, notes=notes)

@@ -9,15 +9,17 @@ import numpy as np
 from .._types import Floats
 from ..analysis.contrasts import joint_wald, nan_if_in_range
 from ..analysis.distributions import Test, check_level, wald_test
-from ..analysis.effects import labels_of
 from ..analysis.index import along
 from ..analysis.record import Record
 from ..analysis.rendering import number
 from ..data.block import Block, column
 from ..errors import InputError
 from .regression import RegressionFit
+from .summary import Facts, fact
 
 OVERALL = "All slopes are zero"
+_ROUNDING = 1e-20  # a mean square of the scaled response that is rounding error alone
+_LEVERAGE_ONE = 1 - 1e-12  # to within the rounding of a sum of squares
 
 
 def log_ml_variance(record: Record) -> Floats:
@@ -33,6 +35,17 @@ def gaussian_loglik(record: Record) -> Floats:
     return (
         tally["log_weight"] - tally["nobs"] * (np.log(2 * np.pi) + 1 + log_ml_variance(record))
     ) / 2
+
+
+def r_squared(record: Record, within: bool = False) -> Floats:
+    """Per problem. It is NaN for a constant response, and where the fit failed."""
+    measures = record.measures
+    total, varies = measures["total"], measures["spread"] != 0
+    if record.total is not None and not within:
+        total = np.where(record.total != 0, record.total, total)
+        varies = varies | (record.total > _ROUNDING)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(varies & (record.status == 0), 1 - measures["residual"] / total, np.nan)
 
 
 def overall_wald(record: Record) -> Floats:
@@ -101,8 +114,7 @@ class LinearFit(RegressionFit):
     @property
     def r2(self) -> float:
         """R squared: centred if the columns span a constant, and with any absorbed effects."""
-        total = self._record.total
-        return self._explained(None if total is None else total[0])
+        return float(r_squared(self._record)[0])
 
     @property
     def r2_adj(self) -> float:
@@ -113,25 +125,13 @@ class LinearFit(RegressionFit):
     @property
     def r2_within(self) -> float:
         """R squared of what the absorbed effects leave. Without any, it is ``r2``."""
-        return self._explained(None)
+        return float(r_squared(self._record, within=True)[0])
 
     @property
     def f_test(self) -> Test:
         """The test that all slopes are zero, under the fit's covariance. NaN if undefined."""
         statistic, count = overall_wald(self._record)[0]
         return wald_test(OVERALL, statistic, count, self._df)
-
-    @property
-    def effects(self) -> dict[str, dict[Any, float]]:
-        """The absorbed effects by factor and level, as dummies would give them.
-
-        The first factor carries the constant. Each other has its first level at zero, in every
-        connected component.
-        """
-        pairs = zip(self._spec.layout.absorbed, self._record.effects, strict=True)
-        return {
-            name: dict(zip(labels_of(e.keys), e.values.tolist(), strict=True)) for name, e in pairs
-        }
 
     def leverage(self, data: Any = None, **rows: Any) -> Floats:
         """The diagonal of the hat matrix, for a frame or X."""
@@ -141,7 +141,7 @@ class LinearFit(RegressionFit):
         """How far the estimates move without each row, for a frame or y and X."""
         block, residuals = self._residuals(data, rows, ["weights"])
         leverage = self._leverage(block)
-        free = np.where(leverage > 1 - 1e-12, np.nan, 1 - leverage)
+        free = np.where(leverage > _LEVERAGE_ONE, np.nan, 1 - leverage)
         squares = column(block, "weights", 1.0) * (residuals / np.sqrt(self.sigma2) / free) ** 2
         return squares * leverage / (self.nobs - self.df_resid)
 
@@ -153,11 +153,11 @@ class LinearFit(RegressionFit):
         share = weights * record.basis.weight_scale[0] / record.tally["mass"][0]
         return np.where(weights == 0, 0, squares * share)
 
-    def _explained(self, total: float | None) -> float:
-        measures = self._record.measures[0]
-        if not measures["spread"] and not (total and total > 1e-20):
-            return np.nan
-        return float(1 - measures["residual"] / (total or measures["total"]))
+    @property
+    def _rmse(self) -> float:
+        """The root of the weighted mean square, in the response's units whatever the weights'."""
+        record = self._record
+        return float(np.sqrt(record.measures["residual"][0]) / record.basis.response_scale[0])
 
     @property
     def _parameters(self) -> int:
@@ -170,14 +170,14 @@ class LinearFit(RegressionFit):
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.hypot(se, np.sqrt(self.sigma2 / column(block, "weights", 1.0)))
 
-    def _statistics(self) -> dict[str, float]:
+    def _statistics(self) -> dict[str, Any]:
         within = {"r2_within": self.r2_within} if self._spec.layout.absorbed else {}
         overall = self.f_test
         own = {
             "r2": self.r2,
             "adj_r2": self.r2_adj,
             "df_resid": self.df_resid,
-            "rmse": self.sigma2_mle**0.5,
+            "rmse": self._rmse,
         }
         return (
             super()._statistics()
@@ -186,24 +186,17 @@ class LinearFit(RegressionFit):
             | {"fvalue": overall.statistic, "f_pvalue": overall.pvalue}
         )
 
-    def _facts(self) -> list[tuple[str, str]]:
-        pairs = zip(self._spec.layout.absorbed, self._record.effects, strict=True)
-        absorbed = ", ".join(f"{name} ({len(effect.values):,} levels)" for name, effect in pairs)
-        within = f", within {self.r2_within:.4f}" if absorbed else ""
-        facts = [("Absorbed", absorbed)] if absorbed else []
-        facts += [
-            ("Residual SD", f"{number(self.sigma2**0.5)} on {self.df_resid:,} degrees of freedom")
-        ]
-        if self._record.measures["rank"][0] > self._record.measures["has_constant"][0] or absorbed:
-            facts += [
-                ("R-squared", f"{self.r2:.4f} (adjusted {self.r2_adj:.4f}{within})"),
-                fact(self.f_test),
-            ]
+    def _facts(self) -> Facts:
+        sd = self._rmse * np.sqrt(self.nobs / self.df_resid)
+        facts = [("Residual SD", f"{number(sd)} on {self.df_resid:,} degrees of freedom")]
+        measures = self._record.measures[0]
+        has_slopes = measures["rank"] > measures["has_constant"]
+        if has_slopes or self.absorbed:
+            within = f", within {self.r2_within:.4f}" if self.absorbed else ""
+            facts.append(("R-squared", f"{self.r2:.4f} (adjusted {self.r2_adj:.4f}{within})"))
+        if has_slopes:
+            facts.append(fact(self.f_test))
         return [*facts, *self._closing_facts()]
 
     def _closing_facts(self) -> Sequence[tuple[str, str]]:
         return super()._facts()
-
-
-def fact(test: Test) -> tuple[str, str]:
-    return test.name, repr(test).removeprefix(f"{test.name}: ")

@@ -106,15 +106,16 @@ def _frame(found: Estimate[Any], extras: Sequence[str] = ()) -> Any:
 
 
 def _of_fit(fit: Fit, found: Estimate[Any], **statistics: Any) -> Column:
-    spec = fit._spec
-    extras = list(spec.parameters.extra)
-    own = {"model": spec.title or spec.family.title, "N": fit.nobs, "n_clusters": fit.n_clusters}
+    first_stages = getattr(fit, "first_stage", {}).values()
+    statistics["fstat_1st"] = tuple(test.statistic for test in first_stages)
     return Column(
-        coefficients=_frame(found, extras),
-        response=spec.layout.response,
-        statistics=own | fit._statistics() | {"se_type": fit.vcov_type} | statistics,
-        absorbed=spec.layout.absorbed,
-        extras=extras,
+        coefficients=_frame(found, fit.extras),
+        response=fit.response,
+        statistics=fit.statistics() | statistics,
+        absorbed=fit.absorbed,
+        terms=fit.terms,
+        equations={name: own for own, names in fit.equations.items() for name in names},
+        extras=fit.extras,
     )
 
 

@@ -5,6 +5,7 @@ estimates are chosen, ordered, labelled and rounded here.
 """
 
 import inspect
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -210,6 +211,8 @@ def _shown(columns: Sequence[Column], options: Mapping[str, Any]) -> list[str]:
     for column in columns:
         for term, own in column.terms.items():
             terms.setdefault(term, []).extend(own)
+            if factor := re.fullmatch(r"[Ci]\((\w+)(,.*)?\)", term):  # by its variable too
+                terms.setdefault(factor[1], []).extend(own)
 
     def picked(option: str) -> list[str]:
         exact = True if option == "order" else options.get("exact_match")

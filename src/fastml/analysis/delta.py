@@ -1,0 +1,61 @@
+"""The delta method for a user's function of the parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats
+from ..errors import InputError
+from ..solvers.differences import gradient_along
+from .contrasts import WorkingCovariance
+from .names import position_of
+
+
+class _Named(np.ndarray):
+    """Parameters that a function may index by name as well as by position."""
+
+    names: tuple[str, ...]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            key = position_of(key, self.names)
+        elif isinstance(key, list):
+            key = [position_of(each, self.names) if isinstance(each, str) else each for each in key]
+        return np.asarray(self)[key]
+
+
+def by_name(params: Floats, names: tuple[str, ...]) -> Floats:
+    """A view whose first axis may be indexed by these names."""
+    named = params.view(_Named)
+    named.names = names
+    return named
+
+
+def value_and_gradient(
+    function: Callable[[Any], Any],
+    names: tuple[str, ...],
+    params: Floats,
+    jacobian: Floats,
+    covariance: WorkingCovariance,
+) -> tuple[Floats, Floats]:
+    """The gradient is in the working parameters, whose errors do not cancel as the user's may."""
+    if not callable(function):
+        raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
+
+    def call(params: Floats) -> Floats:
+        value = function(by_name(params, names))
+        try:
+            return np.asarray(value, float)
+        except (TypeError, ValueError):
+            raise InputError("The function must return a number or an array of numbers.") from None
+
+    value = call(params.copy())
+    if not np.isfinite(value).all():
+        raise InputError("The function is not finite at the estimates; a dropped one is NaN.")
+    spread = np.sqrt(np.abs(np.diag(covariance.matrix)))
+    gradient = np.zeros((*value.shape, len(spread)))
+    axes = np.flatnonzero(jacobian.any(0) & (spread > 0))
+    steps = (jacobian * spread).T[axes]
+    gradient[..., axes] = gradient_along(call, params, steps) / spread[axes]
+    return value, gradient
