@@ -365,5 +365,7 @@ class Fit(TableProtocol):
             "No finite estimate": [name for name in missing if name not in collinear],
         }
         notes = [f"{cause}: {some(names)}" for cause, names in causes.items() if names]
-        title = f"{self.title}: {self.response}" if self.response else self.title
+        title = (
+            self.title if self.response in ("", "<lambda>") else f"{self.title}: {self.response}"
+        )
         return rows.table()._replace(title=title, facts=facts, notes=notes)
