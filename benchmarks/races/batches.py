@@ -37,7 +37,7 @@ def many():
     )
     peer = {"NumPy stack": lambda: stacked_hc3(Y, X)}
     yield Race(
-        "20,000 HC3 fits of 100×5", lambda: answer(fm.fit_many(fm.ols, Y, X, vcov="HC3")), peer, 3
+        "20,000 HC3 fits of 100×5", lambda: answer(fm.fit_many(fm.ols, Y, X, vcov="HC3")), peer, 6
     )
     peer = {
         "statsmodels loop": lambda: loop(lambda b: statsmodels_fit(sm.Logit, binary[b], X[b]), 500)
@@ -63,6 +63,38 @@ def many():
         500,
         0.01,
         PROBLEMS / 20,
+    )
+
+
+def tested():
+    X = design(PROBLEMS * 100, 5).reshape(PROBLEMS, 100, 5)
+    Y = outcome("ols", X)[0]
+    batch = fm.fit_many(fm.ols, Y, X)
+    yield Race(
+        "Wald tests of 20,000 fits of 100×5",
+        lambda: (batch.wald("x1 = x2, x3 = 0").pvalue,),
+        {"fastml fit": lambda: answer(fm.fit_many(fm.ols, Y, X))},
+        1,
+        None,
+    )
+
+
+def one_product(Y, X):
+    Q, R = np.linalg.qr(X)
+    inverse, rotated = np.linalg.inv(R), Y @ Q
+    variance = (np.vecdot(Y, Y) - np.vecdot(rotated, rotated)) / (X.shape[0] - X.shape[1])
+    return rotated @ inverse.T, np.sqrt(np.outer(variance, np.vecdot(inverse, inverse)))
+
+
+def responses():
+    X, rng = design(2000, 30), np.random.default_rng(2)
+    Y = rng.normal(size=(PROBLEMS, 30)) @ X.T
+    Y += rng.standard_normal(Y.shape)
+    yield Race(
+        "20,000 responses on one 2,000×30 matrix",
+        lambda: answer(fm.fit_many(fm.ols, Y, X)),
+        {"NumPy QR and product": lambda: one_product(Y, X)},
+        1,
     )
 
 
@@ -114,6 +146,8 @@ def wild(n, groups):
 
 def races():
     yield from many()
+    yield from tested()
+    yield from responses()
     yield from grouped(False)
     yield from grouped(True)
     yield from wild(1_000_000, 50)
