@@ -73,15 +73,17 @@ def blame_flatness(problem: Problem, start: Floats, found: Maximum) -> Blame:
         return Blame(Status.BOUNDARY if far.any() else status, far)
     values, vectors = np.linalg.eigh(information)
     faded = np.abs(values) <= max(
-        _FADED * max(problem.first.tally["mass"][0], values[-1]), np.abs(values).min()
+        _FADED * max(problem.geometry().mass[0], values[-1]), np.abs(values).min()
     )
     flat = np.zeros((len(used), faded.sum()))
     flat[used] = vectors[:, faded]
     drift = flat @ (flat.T @ moved)
-    if far.any() or np.abs(drift).max() > DRIFT:
-        return Blame(
-            Status.BOUNDARY, far if far.any() else involved(problem, drift[None], _ROUGH_PART)[0]
-        )
+    if far.any():
+        return Blame(Status.BOUNDARY, far)
+    running = involved(problem, drift[None], _ROUGH_PART)[0]
+    moving = [each.index for each in problem.parameters.indices if running[each.parameters].any()]
+    if np.abs(drift).max() > DRIFT or (moving and all(index.saturates for index in moving)):
+        return Blame(Status.BOUNDARY, running)
     return Blame(Status.UNIDENTIFIED, involved(problem, flat.T[:1], _ROUGH_PART)[0])
 
 

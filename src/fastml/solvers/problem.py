@@ -38,10 +38,12 @@ class Problem(NamedTuple):
 
     def geometry(self, free: Flags | None = None) -> Geometry:
         """That of a search over all the parameters, or over those that are ``free``."""
-        used = self.coordinates.used
+        used, mass = self.coordinates.used, self.first.tally["mass"]
+        if self.family.row_information:
+            mass = mass * self.family.row_information(self.first.sums)
         return Geometry(
             used=used if free is None else used & free,
-            mass=np.maximum(self.first.tally["mass"], np.finfo(float).tiny),
+            mass=np.maximum(mass, np.finfo(float).tiny),
             common=self.parameters.indices[0].parameters.stop,
             metric=self.coordinates.metric,
         )
