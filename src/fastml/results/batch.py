@@ -13,6 +13,7 @@ import numpy as np
 from .._types import Array, Flags, Floats
 from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..analysis.estimate import Estimate, PositionError, tested
+from ..analysis.hypotheses import hypothesis, linear_restrictions
 from ..analysis.names import UnknownName
 from ..data.ids import plain_keys, plain_label
 from ..errors import InputError, listing, suggestion
@@ -21,7 +22,7 @@ from .batch_delta import delta_of
 from .batch_rows import Groups, on_rows
 from .fit import Fit, frozen
 from .linear import OVERALL
-from .parts import Failure, Part, Stacked, read_restrictions
+from .parts import Failure, Part, Stacked
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -128,16 +129,13 @@ class Batch(Generic[F]):
         return np.stack([self.params - margin, self.params + margin], 2)
 
     @explained
-    def wald(self, restrictions: Any = None, values: Any = None, *, term: Any = None) -> Test:
+    def wald(self, restrictions: Any = None, values: Any = None, *, term: Any = None, before: object = None) -> Test:
         """Test the same restrictions in every fit. The arguments are those of a fit's ``wald``.
 
         The test's members are arrays, with NaN where the fit failed, dropped a column that the
         restrictions involve, or has no covariance for them.
         """
-        spec = next((part.spec for part in self._parts if isinstance(part, Stacked)), None)
-        if spec is None and self.ok.any():
-            spec = getattr(self._member(int(self.ok.argmax())), "_spec", None)
-        matrix, wanted = read_restrictions(restrictions, values, term, self.names, spec)
+        matrix, wanted = self._hypothesis(restrictions, values, term, before)
         found = [part.wald(matrix, wanted) for part in self._parts]
         statistic, df = map(np.concatenate, zip(*found, strict=True))
         return self._test("Wald test", statistic, len(matrix), df)
@@ -149,6 +147,8 @@ class Batch(Generic[F]):
         It is NaN where the function is not finite. A function that works on arrays, such as
         ``lambda b: b["x"] / b["z"]``, is called for many fits at once, which is far quicker.
         """
+        if not callable(function):
+            raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
         found = [
             (start + np.asarray(problems), values, errors)
             for start, part in zip(self._starts, self._parts, strict=False)
@@ -258,6 +258,21 @@ class Batch(Generic[F]):
             for first, last in pairwise(edges)
         ]
         return replace(self, _parts=parts, keys=None if self.keys is None else self.keys[chosen])
+
+    def _hypothesis(self, restrictions: Any, values: Any, term: Any, before: Any) -> tuple[Floats, Floats]:
+        if term is None and before is None:
+            matrix, wanted = linear_restrictions(restrictions, values, self.names)
+        else:
+            fits = (self._member(problem) for problem in np.flatnonzero(self.ok).tolist())
+            spec = next((f._spec for f in fits if isinstance(f, Fit) and f.names == self.names), None)
+            if spec is None:
+                raise InputError("No fit has all of the batch's terms. Name the parameters instead.")
+            estimated = ~np.isnan(self.params).all(0)
+            matrix, wanted = hypothesis(spec, estimated, restrictions, values, term, before)
+        size = np.abs(matrix).max(1, keepdims=True)
+        if np.linalg.matrix_rank(matrix / np.where(size > 0, size, 1)) < len(matrix):
+            raise InputError("The restrictions are redundant or contradictory; leave some out.")
+        return matrix, wanted
 
     def _groups(self, by: Any) -> Groups | None:
         if not self._by and by is not None:

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._types import Floats
 from ..analysis.contrasts import nan_if_in_range
+from ..analysis.delta import by_name
 from ..errors import InputError
-from .parts import Failure, Part, Stacked, by_name
+from .parts import Failure, Part, Stacked
 
 _STEP = 2.0**-7  # of a standard error
 # Differences at two steps extrapolate to an error of about the square of their relative gap.

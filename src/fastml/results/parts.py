@@ -15,13 +15,11 @@ from .._types import Array, Floats
 from ..analysis.contrasts import _SINGULAR as SINGULAR
 from ..analysis.contrasts import nan_if_in_range
 from ..analysis.record import Record, Spec, t_degrees
-from ..analysis.restrictions import parse_restrictions
 from ..errors import ConvergenceError, FastmlError, IdentificationError, InputError, SeparationError
 from ..solvers.batched import OK, map_arrays, member
 from .failures import LABELS, failure
 from .findings import findings_of, stack
-from .fit import _Named
-from .linear import LinearFit, gaussian_loglik, overall_wald
+from .linear import LinearFit, gaussian_loglik, overall_wald, r_squared
 
 _LABELS = np.array([*LABELS.values(), "collinear"], object)
 # The first that applies names the failure of a fit that raised it.
@@ -303,25 +301,3 @@ def wald_of(fit: Any, matrix: Floats, values: Floats) -> tuple[float, float]:
     if isinstance(test.df, tuple):
         return test.statistic * len(matrix), test.df[1]
     return test.statistic, np.inf
-
-
-def r_squared(record: Record) -> Floats:
-    measures = record.measures
-    total = measures["total"] if record.total is None else record.total
-    varies = (measures["spread"] > 0) | (record.total is not None and total > 1e-20)
-    return 1 - measures["residual"] / np.where(varies, total, np.nan)
-
-
-def by_name(params: Floats, names: tuple[str, ...]) -> Any:
-    named = params.view(_Named)
-    named.names = names
-    return named
-
-
-def read_restrictions(
-    restrictions: Any, values: Any, term: Any, names: Any, spec: Any
-) -> tuple[Floats, Floats]:
-    if isinstance(restrictions, str):
-        return parse_restrictions(restrictions, names)
-    matrix = np.ascontiguousarray(np.atleast_2d(restrictions), float)
-    return matrix, np.broadcast_to(0 if values is None else values, len(matrix))
