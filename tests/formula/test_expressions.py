@@ -79,7 +79,9 @@ COLUMNS = {
         d.x, d.x.quantile([0.2, 0.7])
     ),
     "pd.qcut(x, 4, labels=False)": lambda d: pd.qcut(d.x, 4, labels=False),
-    "np.where(finance > 0, np.log(finance), 0)": lambda d: np.log(d.finance.where(d.finance > 0, 1)),
+    "np.where(finance > 0, np.log(finance), 0)": lambda d: np.log(
+        d.finance.where(d.finance > 0, 1)
+    ),
     "np.select([x < 2, x < 3], [1, x], 7)": lambda d: np.select([d.x < 2, d.x < 3], [1, d.x], 7),
     "x.clip(2, 4)": lambda d: d.x.clip(2, 4),
     "I(x.astype(int))": lambda d: d.x.astype(int),
@@ -106,7 +108,9 @@ def test_a_term_equals_its_column(data, term):
             frame = frame.cast({"rank": pl.Enum(["lo", "mid", "hi"])})
         fit = fm.ols(f"y ~ {term}", frame)
         same_fit(fit, want)
-    close(pickle.loads(pickle.dumps(fit)).predict(kept.iloc[3].to_dict()), want.predict(column[3:4]))
+    close(
+        pickle.loads(pickle.dumps(fit)).predict(kept.iloc[3].to_dict()), want.predict(column[3:4])
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,7 +203,9 @@ def test_the_fitted_frame_is_never_refused(data):
 
 
 def test_given_state_streams(data):
-    formula = "y ~ bs(x, knots=[2], lower_bound=1, upper_bound=5) + scale(finance, 1, 2) + day.dt.year"
+    formula = (
+        "y ~ bs(x, knots=[2], lower_bound=1, upper_bound=5) + scale(finance, 1, 2) + day.dt.year"
+    )
     same_fit(fm.ols(formula, lambda: [data[:100], data[100:]]), fm.ols(formula, data))
     with pytest.raises(fm.InputError, match="whole column"):
         fm.ols("y ~ I(x - x.mean())", lambda: [data])

@@ -16,7 +16,9 @@ from fastml.formula.saving import coded_alike, with_functions, without_functions
 @pytest.fixture(scope="module")
 def panel():
     rng = np.random.default_rng(3)
-    frame = pd.DataFrame({"firm": np.repeat(np.arange(40), 8), "year": np.tile(range(2000, 2008), 40)})
+    frame = pd.DataFrame(
+        {"firm": np.repeat(np.arange(40), 8), "year": np.tile(range(2000, 2008), 40)}
+    )
     frame[["y", "x", "z"]] = rng.normal(size=(320, 3))
     frame["treat"] = frame.firm % 2
     frame["g"] = rng.choice(["a", "b", "c"], 320)

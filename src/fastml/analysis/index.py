@@ -15,7 +15,7 @@ from ..data.faults import fault_error
 from ..errors import CollinearityWarning, listing, warn
 from ..solvers.space import mean_square_triangle
 from .contrasts import IN_RANGE
-from .record import Record, Spec
+from .record import Record, Spec, dropped_names
 
 INDEX_ROLES = ("offset", "exposure")  # the row options that are part of the first index
 
@@ -23,6 +23,10 @@ INDEX_ROLES = ("offset", "exposure")  # the row options that are part of the fir
 # these, plus the second times the columns' shifts.
 _MISS = 1e-8
 _SHIFT_ROUNDING = 1e-13
+# A sum of columns has a part along a dependence if that is more than this share of its size. The
+# second is for absorbed effects, whose projection is iterative.
+_ALONG, _ALONG_ABSORBED = 1e-7, 1e-5
+_RELATION_ROUNDING = 1e-11  # of the largest entry in a relation among the columns
 
 
 class Indices(NamedTuple):
@@ -84,8 +88,9 @@ class _Index:
         return self.columns.whitener[0] @ self.spread(theta)
 
     def dependences(self) -> list[Floats]:
-        """For each dropped column, the combination of tile columns that was zero in the fit."""
-        if self.span is None or self.span.triangle is None or self.spec.layout.absorbed:
+        """For each dropped column, the combination of tile columns that was zero in the fit, or
+        that absorbed effects could make up."""
+        if self.span is None or self.span.triangle is None:
             return []
         triangle = mean_square_triangle(self.span.triangle)[0]
         usable = self.spread(np.ones(self.columns.used.shape[1]))
@@ -125,18 +130,18 @@ class _Index:
             along(self.record, self.spec, block, [self.tile_coefficients(vector)])[0] / self.scale
         )
 
-    def values(self, block: Block) -> Any:
+    def values(self, block: Block, checked: bool) -> Any:
         theta = self.record.theta[0]
         if self.span is None:
             return (theta[self.placed.parameters.start] + self.origin) / self.scale
-        checks = self.dependences()
+        checks = self.dependences() if checked and not self.spec.layout.absorbed else []
         value, *misses = along(
             self.record, self.spec, block, [self.tile_coefficients(theta), *checks]
         )
         broken = np.any([self.breaks(*each) for each in zip(checks, misses, strict=True)], 0)
         if broken.any():
             value[broken] = np.nan
-            gone = np.array(self.spec.names, object)[~self.record.kept[0]]
+        if broken.any() and (gone := dropped_names(self.record, self.spec)):
             warn(
                 f"Row {broken.argmax()} breaks the dependence for which {listing(gone)} was "
                 "dropped. The fit says nothing of such rows, so they are NaN.",
@@ -152,6 +157,54 @@ def _indices(record: Record, spec: Spec) -> list[_Index]:
     return [_Index(record, spec, number) for number in range(len(spec.parameters.indices))]
 
 
+class LinearMap(NamedTuple):
+    """One index as a linear function of the tile's columns.
+
+    ``slopes`` are the columns' coefficients in their own units, and ``scale`` takes those units to
+    the basis. ``matrix`` takes a row in the basis to the index's gradient in theta.
+    """
+
+    slopes: Floats
+    scale: Floats
+    matrix: Floats
+    dependences: Floats
+    tolerance: float
+
+    def gradient(self, sums: Floats) -> Floats:
+        return sums @ self.matrix
+
+    def is_unidentified(self, sums: Floats, size: Floats) -> Any:
+        """Whether sums of rows, of about this size, have a part along a dropped column."""
+        limit = self.tolerance * np.outer(size, np.abs(self.dependences).max(1, initial=0))
+        return (np.abs(sums @ self.dependences.T) > limit).any(1)
+
+
+def linear_maps(record: Record, spec: Spec) -> list[LinearMap]:
+    maps, scale = [], record.basis.scale[0, :-1]
+    for index in _indices(record, spec):
+        matrix = index.tile_coefficients(np.eye(record.theta.shape[1])) / index.scale
+        slopes = matrix @ record.theta[0]
+        if index.replaced and index.span is not None:  # see excess
+            relation = index.span.relation[0]
+            relation = relation * (np.abs(relation) > _RELATION_ROUNDING * np.abs(relation).max())
+            relation /= scale[index.replaced]
+            slopes += relation * record.params[0, index.replaced_name]
+            matrix += np.outer(relation, record.jacobian[0, index.replaced_name])
+        dependences = np.reshape(index.dependences(), (-1, len(scale)))
+        tolerance = _ALONG_ABSORBED if spec.layout.absorbed else _ALONG
+        maps.append(LinearMap(slopes * scale, scale, matrix, dependences, tolerance))
+    return maps
+
+
+def constant_columns(record: Record, spec: Spec) -> list[int]:
+    """The positions of regressors that had one value, and so stood for the constant."""
+    return [
+        index.replaced - 1
+        for index in _indices(record, spec)
+        if index.replaced and index.span and np.count_nonzero(index.span.relation) == 1
+    ]
+
+
 def _cross_form(block: Block, first: _Index, second: _Index, matrix: Floats) -> Any:
     """Per row, g'Ah for the two indices' gradients g and h in theta, leaving out any excess."""
     for one, other in (first, second), (second, first):
@@ -162,10 +215,12 @@ def _cross_form(block: Block, first: _Index, second: _Index, matrix: Floats) -> 
     return values / first.scale / second.scale
 
 
-def indices_of(record: Record, spec: Spec, block: Block, covariance: bool = False) -> Indices:
-    """NaN where a row is incomplete, or lies where the fitted rows said nothing."""
+def indices_of(
+    record: Record, spec: Spec, block: Block, covariance: bool = False, checked: bool = True
+) -> Indices:
+    """NaN where a row is incomplete or, if ``checked``, lies where the fitted rows said nothing."""
     indices = _indices(record, spec)
-    values, excesses = [each.values(block) for each in indices], {}
+    values, excesses = [each.values(block, checked) for each in indices], {}
     for a, index in enumerate(indices):
         if (excess := index.excess(block)) is not None:
             values[a] = values[a] + excess * record.params[0, index.replaced_name]

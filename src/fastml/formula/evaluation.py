@@ -169,7 +169,8 @@ class Scope:
     def apply(self, node: Call | Opaque, inputs: list[Any], **more: Any) -> Value:
         """The node's function of these inputs, which stand for its arguments and keywords."""
         if isinstance(node, Opaque):
-            return apply_opaque(node, inputs, self.frame.length)
+            length = next(each.length for each in inputs if isinstance(each, Value))
+            return apply_opaque(node, inputs, length)
         if node.function in SHIFTS:
             shifted = taken(inputs[0], self._source_rows(node))
             if node.function != "diff":

@@ -118,7 +118,9 @@ def _options(variable: Variable) -> dict[str, Any]:
         return {}
     if not all(isinstance(node, Constant) or name == "by" for name, node in tree.keywords):
         raise InputError(f"The options of {text!r} must be constants, not columns.")
-    return {name: node.value if isinstance(node, Constant) else True for name, node in tree.keywords}
+    return {
+        name: node.value if isinstance(node, Constant) else True for name, node in tree.keywords
+    }
 
 
 def with_declared(variable: Variable, found: Found) -> Found:
