@@ -15,15 +15,27 @@ from .._types import Array, Flags, Floats
 from ..errors import InputError
 from .ids import Grouping
 from .progress import progress_bar
+from .sparse import SparseMatrix
 from .threads import map_merge
 
 T = TypeVar("T")
 
-MAX_COLUMNS = 2000
+MAX_COLUMNS = 5000
 TILE = 256
 
-# An array, the pieces of one column, or a factor's codes and its coding: see Rows.
-Operand = Array | list[Array] | tuple[Array, Array]
+# A block has at least this many values, to pay for its call, and this many rows for each column,
+# to pay for its k by k steps. To finish within a second it has at most this many rows and
+# products, unless those steps take longer themselves.
+_LEAST_VALUES, _ROWS_PER_COLUMN = 2**18, 16
+_MOST_ROWS, _MOST_PRODUCTS = 2**21, 2**34
+# There are up to about this many blocks for the threads to share.
+_BLOCKS = 32
+# The cycles that a block's k by k steps take for each k^2 and each k^3, and the least work on rows
+# that makes a further block worth them.
+_SQUARE_CYCLES, _CUBE_CYCLES, _WORK_PER_STEPS = 15, 0.08, 4
+
+# An array, the pieces of one column, a factor's codes and its coding, or a sparse matrix: see Rows.
+Operand = Array | list[Array] | tuple[Array, Array] | SparseMatrix
 Term = Sequence[Operand]
 
 
@@ -39,8 +51,22 @@ def block_edges(length: int, width: int, least: int = 0) -> list[int]:
 
     A block is long enough to pay for its merge and short enough to finish within a second.
     """
-    size = max(length // 32, 2**18 // width, 16 * width)
-    size = max(min(size, 2**21, 2**34 // width**2), least)
+    size = max(length // _BLOCKS, _LEAST_VALUES // width, _ROWS_PER_COLUMN * width)
+    size = min(size, _MOST_ROWS, max(_MOST_PRODUCTS // width**2, 2 * width))
+    return _even_edges(length, max(size, least))
+
+
+def _compact_edges(length: int, rows: Rows, least: int) -> list[int]:
+    """Rows that are mostly zeros cost so little that it takes many to outweigh k by k steps."""
+    steps = rows.width**2 * (_SQUARE_CYCLES + _CUBE_CYCLES * rows.width)
+    size = max(length // _BLOCKS, _LEAST_VALUES // 16, int(_WORK_PER_STEPS * steps / rows.cost))
+    if length * rows.cost > steps / _WORK_PER_STEPS:  # two threads take those steps side by side
+        size = min(size, max(length // 2 + 1, _LEAST_VALUES // 16))
+    return _even_edges(length, max(min(size, _MOST_ROWS), least))
+
+
+def _even_edges(length: int, size: int) -> list[int]:
+    """An even number of blocks of whole tiles, or just one block."""
     count = -(-length // size)
     if count <= 1:
         return [0, length]
@@ -78,7 +104,7 @@ class Block:
     order: Array | None = None
     bounds: Array | None = None
     factors: Sequence[tuple[Array, int]] = ()
-    effects: Floats | None = None
+    effects: Any = None
     skip: int = 0
     clusters: Sequence[Grouping] = ()
     threads: int | None = None
@@ -97,8 +123,13 @@ class Block:
     def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
         if self.length <= TILE:
             return kernel(self.rows, 0, self.length, *args)
-        least = self.skip * TILE * 16
-        return self.run_on(block_edges(self.length, self.rows.width, least), kernel, merge, *args)
+        return self.run_on(self.edges(self.skip * TILE * 16), kernel, merge, *args)
+
+    def edges(self, least: int = 0) -> list[int]:
+        """Those of the blocks of a pass, which have at least ``least`` rows."""
+        if self.rows.compact:
+            return _compact_edges(self.length, self.rows, least)
+        return block_edges(self.length, self.rows.width, least)
 
     def run_on(
         self, edges: Sequence[int], kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any

@@ -24,6 +24,7 @@ from .layout import (
 )
 from .outcomes import is_labelled, level_numbers, levels_in
 from .roles import Dropped, Gatherer, fingerprint, is_empty, joined
+from .sparse import SparseMatrix, is_sparse, read_sparse
 from .values import check_indexes, is_frame, is_record, is_series, labels, numbers, shape_of
 
 
@@ -68,6 +69,10 @@ def _is_named(given: Any, wanted: Sequence[str] | None) -> bool:
 def read_matrix(given: Any, name: str, batch: int = 0, wanted: Any = None) -> Matrix:
     if type(given) is not np.ndarray and (is_frame(given) or _is_named(given, wanted)):
         return _from_frame(given, wanted)
+    if type(given) is not np.ndarray and is_sparse(given):
+        check_width(given.shape[-1] if given.ndim > 1 else 1)
+        sparse = read_sparse(given, name)
+        return Matrix([(sparse,)] if sparse.shape[1] else [], *sparse.shape)
     values, masked = numbers(given, name)
     shape = shape_of(values)
     if len(shape) == 1:
@@ -99,6 +104,8 @@ def _complete(terms: Sequence[Term], rows: Gatherer) -> Flags:
         dense = isinstance(values, list | np.ndarray) and len(shape_of(values)) < 3
         if dense and (empty := is_empty(values, rows.length)) is not None:
             keep &= ~empty
+        elif isinstance(values, SparseMatrix):
+            keep[values.incomplete_rows()] = False
     return keep
 
 
@@ -278,7 +285,9 @@ def from_arrays(y: Any, X: Any, request: Request) -> Design:
         batch = len(y)
         y = y.to_numpy() if is_frame(y) else y
     outcome = request.outcome
-    labelled = outcome in ("levels", "ordered") or (outcome == "binary" and not is_frame(y) and is_labelled(y))
+    labelled = outcome in ("levels", "ordered") or (
+        outcome == "binary" and not is_frame(y) and is_labelled(y)
+    )
     response = labels(y, "y") if labelled else None
     values, absent = numbers(y, "y") if response is None else (response.codes, response.codes < 0)
     if X is None:

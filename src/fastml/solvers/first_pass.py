@@ -1,5 +1,6 @@
 """The first pass of every fit: the triangular factor of the data, and how two of them merge."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.families.family import Family as Kernel
+from .._kernels.linalg.gram import extended_triangle, merge_grams, triangle_if_accurate
 from .._kernels.linalg.status import out_of_range
 from .._kernels.linalg.triangle import stack
 from .._kernels.passes import qr
@@ -18,6 +20,9 @@ from ..data.block import TILE, Block, Source
 
 # Scales from a sample are worth a second pass if all the rows move one by this power of two.
 _MISJUDGED = 100
+# Cholesky QR is for compact designs and for those with at least this many columns. Its k by k
+# steps cost as much as reflecting a few rows for each column.
+_WIDE, _ROWS_PER_COLUMN = 64, 4
 
 
 class FirstPass(NamedTuple):
@@ -36,11 +41,13 @@ class FirstPass(NamedTuple):
     rounding: Floats | None
 
 
-def _merge_in_one_basis(first: FirstPass, second: FirstPass, offset: int = 0) -> FirstPass:
+def _merge_in_one_basis(
+    first: FirstPass, second: FirstPass, offset: int = 0, join: Callable[..., Floats] = stack
+) -> FirstPass:
     rounding = [each.rounding for each in (first, second) if each.rounding is not None]
     return FirstPass(
         basis=first.basis,
-        triangle=stack(first.triangle, second.triangle),
+        triangle=join(first.triangle, second.triangle),
         tally=merge_tallies(first.tally, second.tally),
         digest=merge_digests(first.digest, second.digest),
         fault=merge_faults(first.fault, second.fault, offset),
@@ -51,6 +58,26 @@ def _merge_in_one_basis(first: FirstPass, second: FirstPass, offset: int = 0) ->
 
 def _factorize(rows: Any, low: int, high: int, kernel: Kernel, basis: Basis) -> FirstPass:
     return FirstPass(basis, *qr.factorize(rows, low, high, kernel, basis))
+
+
+def _gram(
+    rows: Any, low: int, high: int, kernel: Kernel, basis: Basis, extended: bool
+) -> FirstPass:
+    """A first pass that has a Gram matrix in the triangle's place."""
+    return FirstPass(basis, *qr.gram_matrix(rows, low, high, kernel, basis, extended))
+
+
+def _by_cholesky(block: Block, kernel: Kernel, basis: Basis) -> FirstPass | None:
+    """None where Householder reflections are the quickest way to an accurate triangle."""
+    rows, merge = block.rows, partial(_merge_in_one_basis, join=merge_grams)
+    if not (rows.compact or rows.width >= _WIDE) or block.length < _ROWS_PER_COLUMN * rows.width:
+        return None
+    found = block.run(_gram, merge, kernel, basis, False)
+    triangle = triangle_if_accurate(found.triangle)
+    if triangle is None and rows.extends:
+        found = block.run(_gram, merge, kernel, basis, True)
+        triangle = extended_triangle(found.triangle)
+    return None if triangle is None else found._replace(triangle=triangle)
 
 
 def _with_shared_regressors(block: Block, kernel: Kernel, basis: Basis) -> FirstPass | None:
@@ -67,6 +94,7 @@ def _with_shared_regressors(block: Block, kernel: Kernel, basis: Basis) -> First
 def first_pass_in(basis: Basis, kernel: Kernel, block: Block) -> FirstPass:
     shared = block.problems > 1 and block.shares_regressors
     found = _with_shared_regressors(block, kernel, basis) if shared else None
+    found = found or _by_cholesky(block, kernel, basis)
     found = found or block.run(_factorize, _merge_in_one_basis, kernel, basis)
     # Later passes need not look for bad values if there were none. One tile is too few to gain.
     if block.length * block.problems > TILE:

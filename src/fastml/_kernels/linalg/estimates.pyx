@@ -6,9 +6,9 @@ cimport numpy as cnp
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
-from ..tiles.isa cimport simd
 from ..tiles.memory cimport doubles, flags, ints, scratch, zeros
 from ..tiles.records cimport Index, Measures, column_of, indices_in, measures_in, size_of
+from .congruence cimport row_forms
 from .status cimport OK
 
 # Numbers within this factor of one can be squared.
@@ -104,11 +104,11 @@ def step_lengths(steps, metrics):
     return result
 
 
-cdef void standard_errors(double* out, double* work, const double* jacobian,
-                          const double* covariance, Py_ssize_t p, Py_ssize_t q) noexcept nogil:
+cdef int standard_errors(double* out, double* work, const double* jacobian,
+                         const double* covariance, Py_ssize_t p, Py_ssize_t q) except -1 nogil:
     """The roots of the diagonal of J V J'. Rows of J are scaled, so that no square overflows."""
-    cdef double* product = work + p * q
-    cdef double size, total
+    cdef double* variance = work + 2 * p * q
+    cdef double size
     cdef Py_ssize_t i, j
     cdef int exponent = 0
     for i in range(p):
@@ -122,12 +122,10 @@ cdef void standard_errors(double* out, double* work, const double* jacobian,
         size = 1 / out[i]
         for j in range(q):
             work[i * q + j] = jacobian[i * q + j] * size
-    simd.matmul(product, work, q, 1, covariance, q, p, q, q)
+    row_forms(variance, work + p * q, work, covariance, p, q)
     for i in range(p):
-        total = 0
-        for j in range(q):
-            total += product[i * q + j] * work[i * q + j]
-        out[i] *= sqrt(total)
+        out[i] *= sqrt(variance[i])
+    return 0
 
 
 def estimates(values, jacobians, covariances, kept, status):
@@ -140,7 +138,7 @@ def estimates(values, jacobians, covariances, kept, status):
     params, errors = zeros((problems, p)), zeros((problems, p))
     cdef double* estimate = doubles(params)
     cdef double* se = doubles(errors)
-    cdef double* work = scratch(owner, 2 * p * q)
+    cdef double* work = scratch(owner, 2 * p * q + p)
     cdef const double* value = doubles(values)
     cdef const double* jacobian = doubles(jacobians)
     cdef const double* covariance = doubles(covariances)

@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memset
 
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
 from ..tiles.records cimport Measures, measures_in, new_measures
+from .lapack cimport WIDE, solve_columns
 
 # A pivot within this many roundings of the unshifted data counts as zero. Exact dependence
 # leaves a few; the last pivot of NIST's Filip is about a million.
@@ -29,9 +30,13 @@ cdef double NO_PART = 1e-11
 # A response whose spread is under this share of its rounding noise is constant.
 cdef double CONSTANT_RESPONSE = 1.0 / 32
 
+# The columns of a wide triangle that share one call of LAPACK.
+cdef int PANEL = 32
+
 
 cdef struct Work:
     int m
+    int panel  # how many columns are reduced together
     double* a  # the triangle being reduced
     double* columns  # its finished columns, contiguous
     double* regression  # row j: column j's coefficients on the earlier columns in use
@@ -51,45 +56,85 @@ cdef Work new_work(double* space, int m) noexcept nogil:
     cdef double* rows = space + 3 * m * m
     memset(rows + 5 * m, 1, m)
     clear(rows + 2 * m, m)
-    return Work(m=m, a=space, columns=space + m * m, regression=space + 2 * m * m, size=rows,
-                noise=rows + m, coarse=rows + 2 * m, norm=rows + 3 * m, mix=rows + 4 * m,
+    return Work(m=m, panel=m, a=space, columns=space + m * m, regression=space + 2 * m * m,
+                size=rows, noise=rows + m, coarse=rows + 2 * m, norm=rows + 3 * m, mix=rows + 4 * m,
                 wanted=<uint8_t*>(rows + 5 * m))
 
 
-cdef int reduce(Work* w, uint8_t* used) noexcept nogil:
+cdef void gather_pivot(Work* w, const uint8_t* used, int j) noexcept nogil:
+    """Rotate the rows of skipped slots into pivot j, and copy the rest of its column out."""
+    cdef int m = w.m, i, c
+    cdef double* a = w.a
+    cdef double radius, cosine, sine, x
+    for i in range(j):
+        w.columns[j * m + i] = a[i * m + j] if used[i] else 0
+        if used[i] or a[i * m + j] == 0:
+            continue
+        radius = hypot(a[j * m + j], a[i * m + j])
+        cosine, sine = a[j * m + j] / radius, a[i * m + j] / radius
+        for c in range(j, m):
+            x = a[j * m + c]
+            a[j * m + c] = cosine * x + sine * a[i * m + c]
+            a[i * m + c] = cosine * a[i * m + c] - sine * x
+
+
+cdef void regress(Work* w, const uint8_t* used, int j, int first) noexcept nogil:
+    """Back substitution for column j, as far as its coefficient on column ``first``."""
+    cdef double* b = w.regression + j * w.m
+    cdef const double* column
+    cdef double x
+    cdef int i, c
+    copy(b, w.columns + j * w.m, j)
+    for i in reversed(range(first, j)):
+        if used[i]:
+            column = w.columns + i * w.m
+            x = b[i] = b[i] / column[i]
+            for c in range(i):
+                b[c] -= x * column[c]
+
+
+cdef bint decide(Work* w, uint8_t* used, int j, int first) noexcept nogil:
+    """Use column j if its pivot exceeds its own rounding and that of the columns that explain it,
+    from ``first`` on."""
+    cdef const double* b = w.regression + j * w.m
+    cdef double pivot = w.a[j * w.m + j], limit = w.noise[j] + w.coarse[j]
+    # A double computed from a float32 column is exact, whatever that column lost before.
+    cdef bint rounded = w.coarse[j] > 0
+    cdef int i
+    for i in range(first, j):
+        if used[i]:
+            limit += fabs(b[i]) * (w.noise[i] + rounded * w.coarse[i])
+    used[j] = fabs(pivot) > limit
+    w.columns[j * w.m + j] = pivot if used[j] else 1
+    return used[j]
+
+
+cdef int reduce(Work* w, uint8_t* used) except -1 nogil:
     """Triangularise the wanted columns, skipping those that depend on earlier ones.
 
-    Rows of skipped slots are rotated into each later pivot. Returns the number in use.
+    Returns the number in use. A panel's columns are first judged against each other alone. If the
+    earlier ones then rule one out, the next panel starts after it.
     """
-    cdef int m = w.m, rank = 0, i, j, c
-    cdef double* a = w.a
-    cdef double* b
-    cdef double radius, cosine, sine, x, limit
-    cdef bint rounded
+    cdef int m = w.m, rank = 0, first = 0, last, j
+    while first < m - 1:
+        last = min(first + w.panel, m - 1)
+        for j in range(first, last):
+            if w.wanted[j]:
+                gather_pivot(w, used, j)
+                regress(w, used, j, first)
+                decide(w, used, j, first)
+            else:
+                clear(w.columns + j * m, j)
+                clear(w.regression + j * m, j)
+                used[j], w.columns[j * m + j] = False, 1
+        if first:
+            solve_columns(w.columns, w.regression + first * m, m, first, last - first)
+            for j in range(first, last):
+                if used[j] and not decide(w, used, j, 0):
+                    last = j + 1
+                    break
+        first = last
     for j in range(m - 1):
-        used[j] = False
-        if not w.wanted[j]:
-            continue
-        b = w.regression + j * m
-        for i in range(j):
-            b[i] = w.columns[j * m + i] = a[i * m + j] if used[i] else 0
-            if used[i] or a[i * m + j] == 0:
-                continue
-            radius = hypot(a[j * m + j], a[i * m + j])
-            cosine, sine = a[j * m + j] / radius, a[i * m + j] / radius
-            for c in range(j, m):
-                x = a[j * m + c]
-                a[j * m + c] = cosine * x + sine * a[i * m + c]
-                a[i * m + c] = cosine * a[i * m + c] - sine * x
-        # A double computed from a float32 column is exact, whatever that column lost before.
-        limit, rounded = w.noise[j] + w.coarse[j], w.coarse[j] > 0
-        for i in reversed(range(j)):
-            if used[i]:
-                x = b[i] = b[i] / a[i * m + i]
-                limit += fabs(x) * (w.noise[i] + rounded * w.coarse[i])
-                for c in range(i):
-                    b[c] -= x * w.columns[i * m + c]
-        used[j] = fabs(a[j * m + j]) > limit
         rank += used[j]
     return rank
 
@@ -128,7 +173,7 @@ cdef int solve_plain(const double* triangle, int m, double* beta, double* bread,
 
 
 cdef int reduce_from(Work* w, const double* triangle, const double* shift,
-                     uint8_t* used) noexcept nogil:
+                     uint8_t* used) except -1 nogil:
     """``reduce`` the shifted columns with the constant, or, given the shifts, the user's own."""
     cdef int j
     cdef double unit = 1 / triangle[0]
@@ -183,8 +228,8 @@ cdef struct Out:
     uint8_t* kept
 
 
-cdef bint choose_columns(Work* w, const double* triangle, bint intercept, const uint8_t* select,
-                         Out out) noexcept nogil:
+cdef int choose_columns(Work* w, const double* triangle, bint intercept, const uint8_t* select,
+                        Out out) except -1 nogil:
     """Decide which columns stay, leaving their reduced triangle. True if they span a constant."""
     cdef int m = w.m, first = 1, slot = 0, rank, j
     for j in range(1, m - 1):
@@ -213,9 +258,9 @@ cdef bint choose_columns(Work* w, const double* triangle, bint intercept, const 
     return False
 
 
-cdef void solve(Work* w, const double* triangle, bint intercept, const uint8_t* select,
-                const double* rounding, const double* absorbed, double tolerance,
-                Out out) noexcept nogil:
+cdef int solve(Work* w, const double* triangle, bint intercept, const uint8_t* select,
+               const double* rounding, const double* absorbed, double tolerance,
+               Out out) except -1 nogil:
     cdef int m = w.m, k = m - 1, i, j
     cdef Measures* measure = out.measure
     cdef double total, level, x, unit = 1 / (triangle[0] * triangle[0]), spread = 0
@@ -261,6 +306,7 @@ cdef void solve(Work* w, const double* triangle, bint intercept, const uint8_t* 
     measure.raw_condition = condition(out.mapping, w.size, k)
     if not constant:
         out.shift[k] = 0
+    return 0
 
 
 def column_space(triangle, basis, bint intercept, select, rounding, absorbed, double tolerance):
@@ -277,6 +323,8 @@ def column_space(triangle, basis, bint intercept, select, rounding, absorbed, do
     cdef const double* stored = NULL if rounding is None else doubles(rounding)
     cdef const double* explained = NULL if absorbed is None else doubles(absorbed)
     cdef Work w = new_work(scratch(owner, work_size(m)), m)
+    if m >= WIDE:
+        w.panel = PANEL
     shift = basis.shift.copy()
     whitener, mapping = zeros((problems, k, k)), zeros((problems, k, k))
     theta, relation = zeros((problems, k)), zeros((problems, k))

@@ -57,13 +57,6 @@ cdef void symmetrize(double* out, const double* lower, int width) noexcept nogil
             out[i * width + j] = out[j * width + i] = lower[i * ld + j]
 
 
-cdef void change_basis(double* matrix, const double* whitener, double* work,
-                       int width) noexcept nogil:
-    """matrix <- W' matrix W"""
-    simd.matmul(work, matrix, width, 1, whitener, width, width, width, width)
-    simd.matmul(matrix, whitener, 1, width, work, width, width, width, width)
-
-
 def stack(top, bottom, bint triangular=True):
     """The triangular factor of [top; bottom] for each problem. ``top`` is upper triangular."""
     cdef Py_ssize_t problems = top.shape[0], count = bottom.shape[1], b

@@ -5,6 +5,9 @@ from ..tiles.rows import Rows
 from ..tiles.scaling import Basis
 
 def factorize(rows: Rows, low: int, high: int, family: Family, basis: Basis) -> tuple[Any, ...]: ...
+def gram_matrix(
+    rows: Rows, low: int, high: int, family: Family, basis: Basis, extended: bool
+) -> tuple[Any, ...]: ...
 def factorize_shared(
     rows: Rows,
     low: int,

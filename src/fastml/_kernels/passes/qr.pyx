@@ -1,12 +1,13 @@
-"""The first pass: the triangular factor of sqrt(w) [1, X - s, y - s], with counts and faults."""
+"""The first pass: the triangle or the Gram matrix of sqrt(w) [1, X - s, y - s], and counts."""
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
 from ..families.family cimport Family
 from ..linalg.triangle cimport unpack
-from ..tiles.cursor cimport ONES, Cursor, Tile
+from ..tiles.cursor cimport ONES, Cursor, Split, Tile
 from ..tiles.isa cimport LD, PAD, TILE, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
+from ..tiles.products cimport Blocks, Products, halves, products_for
 from ..tiles.records cimport (Digest, Fault, Tally, digests_in, faults_in, new_digests, new_faults,
                               new_tallies, tallies_in)
 from ..tiles.rows cimport OFFSET, RESPONSE, WEIGHTS, Rows
@@ -37,21 +38,35 @@ cdef tuple new_report(Report* report, Rows rows, Family family):
     return tally, digest, fault, sums, rounding
 
 
+cdef inline bint is_rounded(double x, double precision) noexcept nogil:
+    """Whether x is anything but a whole number that its type holds exactly."""
+    x = fabs(x)
+    return (x + 2.0**52) - 2.0**52 != x or x * precision > 1
+
+
 cdef void note_rounding(Cursor cursor, double* rounding) noexcept nogil:
     """A column has its type's rounding error unless it holds whole numbers, which are exact."""
     cdef const Tile* t = &cursor.tile
     cdef const double* precision = cursor.rows.precision
-    cdef double x, unit
-    cdef int i, j
+    cdef bint compact = cursor.entries is not None
+    cdef double unit
+    cdef int i, j, c, e
     for j in range(1, t.width - 1):
-        if rounding[j] == precision[j]:
+        c = cursor.entries.column[j] if compact else j
+        if rounding[c] == precision[c]:
             continue
-        unit = 1 / cursor.scale[j]
+        unit = 1 / cursor.scale[c]
         for i in range(t.n):
-            x = fabs(t.z[j * LD + i] + cursor.shift[j]) * unit
-            if t.weight[i] != 0 and ((x + 2.0**52) - 2.0**52 != x or x * precision[j] > 1):
-                rounding[j] = precision[j]
+            if t.weight[i] != 0 and is_rounded((t.z[j * LD + i] + cursor.shift[c]) * unit,
+                                               precision[c]):
+                rounding[c] = precision[c]
                 break
+    if compact:
+        for e in range(cursor.entries.lists.start[t.n]):
+            c = cursor.entries.lists.column[e]
+            if rounding[c] != precision[c] and is_rounded(
+                    cursor.entries.lists.value[e] / cursor.scale[c], precision[c]):
+                rounding[c] = precision[c]
 
 
 cdef double weighted_sum(const double* x, const double* weight, int span) noexcept nogil:
@@ -104,14 +119,30 @@ cdef void weigh_columns(const Tile* t, double* columns, int count) noexcept nogi
         simd.scale_rows(columns, columns, count, t.span, root)
 
 
+cdef bint next_tile(Cursor cursor, Family family, Report* report, Py_ssize_t b) noexcept nogil:
+    """Move to problem b's next tile that has rows to use, counting all that it passes."""
+    cdef Tile* t = &cursor.tile
+    cdef Tally* tally = report.tally + b
+    cdef double[TILE] working
+    t.sums = report.sums + b * family.sums
+    while cursor.next():
+        count_rows(t, tally, report.digest + b)
+        if report.rounding:
+            note_rounding(cursor, report.rounding + b * cursor.rows.width)
+        if t.live:
+            cursor.respond(family.prepare(t, working, tally))
+            return True
+    tally.dropped, tally.gaps = cursor.dropped, cursor.gaps
+    report.fault[b] = t.fault
+    return False
+
+
 def factorize(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis):
     """The fields of a ``FirstPass`` that follow its basis."""
     cdef int m = rows.width, ld = padded(m)
     cdef Cursor cursor = Cursor(rows, basis)
     cdef Tile* t = &cursor.tile
     cdef Report report
-    cdef double[TILE] working
-    cdef Tally* tally
     cdef Py_ssize_t b
     triangle = zeros((rows.problems, m, m))
     arrays = new_report(&report, rows, family)
@@ -119,21 +150,36 @@ def factorize(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis):
     cdef double* r = scratch(cursor.owner, ld * ld)
     with nogil:
         for b in range(rows.problems):
-            tally, t.sums = report.tally + b, report.sums + b * family.sums
             clear(r, ld * ld)
             cursor.start(b, low, high)
-            while cursor.next():
-                count_rows(t, tally, report.digest + b)
-                if report.rounding:
-                    note_rounding(cursor, report.rounding + b * m)
-                if t.live:
-                    cursor.respond(family.prepare(t, working, tally))
-                    weigh_columns(t, t.z, m)
-                    simd.reflect(r, ld, t.z, m, m, t.span, &cursor.ahead)
-            tally.dropped, tally.gaps = cursor.dropped, cursor.gaps
-            report.fault[b] = t.fault
+            while next_tile(cursor, family, &report, b):
+                weigh_columns(t, t.z, m)
+                simd.reflect(r, ld, t.z, m, m, t.span, &cursor.ahead)
             unpack(out + b * m * m, r, m)
     return (triangle, *arrays)
+
+
+def gram_matrix(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis, bint extended):
+    """As ``factorize``, with the Gram matrix in place of the triangle: see linalg/gram.pyx."""
+    cdef Py_ssize_t m = rows.width, b
+    cdef Cursor cursor = Cursor(rows, basis, True)
+    cdef Split split = cursor.split(True)
+    cdef Products products = products_for(split, extended)
+    cdef Blocks gram = products.new_blocks()
+    cdef Report report
+    result = zeros((rows.problems, 1 + extended, m, m))
+    arrays = new_report(&report, rows, family)
+    cdef double* out = doubles(result)
+    with nogil:
+        for b in range(rows.problems):
+            products.start_gram(&gram, halves(out, m * m, m, extended))
+            cursor.start(b, low, high)
+            while next_tile(cursor, family, &report, b):
+                split = cursor.split(True)
+                products.add_gram(&gram, &split, cursor.tile.weight, &cursor.ahead)
+            products.close_gram(&gram)
+            out += (1 + extended) * m * m
+    return (result, *arrays)
 
 
 def factorize_shared(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis,

@@ -1,12 +1,13 @@
 """Iterative refinement: r = y - X beta and X'Wr in double-double, on the unshifted data."""
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
-from libc.math cimport sqrt
+from libc.math cimport fma, sqrt
 from libc.stdint cimport uint8_t
 
-from ..tiles.cursor cimport Cursor, Tile
-from ..tiles.isa cimport LD, padded, simd
+from ..tiles.cursor cimport Cursor, Split, Tile
+from ..tiles.isa cimport LD, TILE, fm_matrix, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+from ..tiles.products cimport Products, products_for
 from ..tiles.records cimport Measures, Tally, measures_in, tallies_in
 from ..tiles.rows cimport OFFSET, RESPONSE, Rows
 
@@ -42,11 +43,61 @@ def needs_refinement(measures, tally, int width, active):
     return result if some else None
 
 
+cdef inline void add_exactly(double* high, double* low, double x) noexcept nogil:
+    cdef double total = high[0] + x, part = total - high[0]
+    low[0] += (high[0] - (total - part)) + (x - part)
+    high[0] = total
+
+
+cdef double weigh_residuals(fm_matrix fitted, const Tile* t) noexcept nogil:
+    """Replace the fitted values by w r, and return the sum of w r^2."""
+    cdef const double* offset = t.field[<int>OFFSET]
+    cdef double squares = 0, high, low, rest
+    cdef int i
+    for i in range(t.n):
+        high, rest, low = -fitted.high[i], -fitted.low[i], 0
+        add_exactly(&high, &rest, t.field[<int>RESPONSE][i] * t.scale)
+        if offset:
+            add_exactly(&high, &rest, -offset[i] * t.scale)
+        add_exactly(&high, &low, rest)
+        fitted.high[i] = t.weight[i] * high
+        fitted.low[i] = fma(t.weight[i], high, -fitted.high[i]) + t.weight[i] * low
+        squares += fitted.high[i] * high
+    return squares
+
+
+cdef object compact_products(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, beta, active):
+    cdef Py_ssize_t m = rows.width, k = m - 1, b
+    cdef Cursor cursor = Cursor(rows, basis, True)
+    cdef Split tile = cursor.split(False)
+    cdef Products products = products_for(tile, True)
+    cdef fm_matrix values = products.new_matrix(1, TILE), coef, sums
+    result = zeros((rows.problems, 2, m))
+    cdef const uint8_t* wanted = flags(active)
+    cdef double* given = doubles(beta)
+    cdef double* out = doubles(result)
+    with nogil:
+        for b in range(rows.problems):
+            if not wanted[b]:
+                continue
+            coef = fm_matrix(given + 2 * b * k, given + (2 * b + 1) * k, k)
+            sums = fm_matrix(out + 2 * b * m, out + (2 * b + 1) * m, m)
+            cursor.start(b, low, high)
+            while cursor.next():
+                tile = cursor.split(False)
+                products.index(values, &tile, coef)
+                sums.high[k] += weigh_residuals(values, &cursor.tile)
+                products.add_dots(sums, &tile, values)
+    return result
+
+
 def residual_products(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, beta, active):
     """Per problem, the high and low parts of X'Wr, with r'Wr in the last slot."""
     cdef int m = rows.width, k = m - 1, ld = padded(m + 1), i, j
     cdef Py_ssize_t b
     unshifted = basis._replace(shift=zeros(basis.shift.shape))
+    if rows.compact:
+        return compact_products(rows, low, high, unshifted, beta, active)
     result = zeros((rows.problems, 2, m))
     cdef Cursor cursor = Cursor(rows, unshifted)
     cdef Tile* t = &cursor.tile
@@ -69,20 +120,15 @@ def residual_products(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, beta, a
             while cursor.next():
                 for i in range(t.span):
                     t.z[k * LD + i] = t.field[<int>RESPONSE][i] * t.scale
-                for i in range(t.span if offset else 0):
-                    t.z[m * LD + i] = t.field[<int>OFFSET][i] * t.scale
+                if offset:
+                    for i in range(t.span):
+                        t.z[m * LD + i] = t.field[<int>OFFSET][i] * t.scale
                 squares += simd.residual_products(sums, sums + ld, t.z, m + offset, t.span, coef,
                                                   coef + ld, t.weight)
             copy(out + 2 * b * m, sums, k)
             copy(out + (2 * b + 1) * m, sums + ld, k)
             out[2 * b * m + k] = squares
     return result
-
-
-cdef inline void add_exactly(double* high, double* low, double x) noexcept nogil:
-    cdef double total = high[0] + x, part = total - high[0]
-    low[0] += (high[0] - (total - part)) + (x - part)
-    high[0] = total
 
 
 def merge_products(first, second):

@@ -4,12 +4,17 @@ import numpy as np
 from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
-from ..tiles.cursor cimport Cursor, Tile
+from ..tiles.cursor cimport Cursor, Split, Tile
 from ..tiles.isa cimport LD, TILE, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
+from ..tiles.products cimport Products, plain, products_for
 from ..tiles.records cimport faults_in, new_faults
-from ..tiles.rows cimport ABSENT, Rows
+from ..tiles.rows cimport ABSENT
+from .compact cimport Forms
 from .scores cimport Scores
+
+# A whitener with an entry above this off its diagonal is ill-conditioned, as in linalg/rank.pyx.
+cdef double ILL_CONDITIONED = 300
 
 
 cdef object fault_of(Cursor cursor):
@@ -26,6 +31,40 @@ cdef void put(double* out, const double* values, const Tile* t) noexcept nogil:
             out[i] = NAN
 
 
+cdef object project_compact(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener,
+                            forms, out, bint extended):
+    cdef int k = rows.width - 1, vectors = len(coefs), c
+    cdef Cursor cursor = Cursor(rows, basis, True)
+    cdef Tile* t = &cursor.tile
+    cdef Split tile = cursor.split(False)
+    cdef Products products = products_for(tile, False)
+    cdef Forms form = Forms(cursor, extended) if len(forms) else None
+    cdef const double* coef = doubles(coefs)
+    cdef double* first = doubles(out)
+    cdef const double* upper = doubles(whitener)
+    cdef const double* middle
+    cdef double[TILE] values
+    cdef Py_ssize_t length = out.shape[1]
+    with nogil:
+        cursor.start(0, low, high)
+        while cursor.next():
+            tile = cursor.split(False)
+            for c in range(vectors):
+                products.index(plain(values, TILE), &tile, plain(coef + c * k, k))
+                put(first + c * length + t.window.first, values, t)
+    fault = fault_of(cursor)
+    for c in range(len(forms)):
+        symmetric = (forms[c] + forms[c].T) / 2
+        middle = doubles(symmetric)
+        with nogil:
+            form.prepare(upper, middle)
+            cursor.start(0, low, high)
+            while cursor.next():
+                form.evaluate(values)
+                put(first + (vectors + c) * length + t.window.first, values, t)
+    return fault
+
+
 def project(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener, forms, out):
     """Fill in rows low to high of ``out``, with NaN where a row takes no part.
 
@@ -33,6 +72,12 @@ def project(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener, 
     triangle F in ``forms``, with u = W'z. Returns the first fault.
     """
     cdef int k = rows.width - 1, vectors = len(coefs), matrices = len(forms), c
+    cdef bint extended = False
+    # For a few rows, the k by k steps of a form would cost more than dense tiles do.
+    if rows.compact and (not matrices or rows.length > 2 * k):
+        extended = matrices and np.abs(np.triu(whitener, 1)).max() > ILL_CONDITIONED
+        if rows.extends or not extended:
+            return project_compact(rows, low, high, basis, coefs, whitener, forms, out, extended)
     cdef Cursor cursor = Cursor(rows, basis)
     cdef Tile* t = &cursor.tile
     cdef const double* coef = doubles(coefs)
@@ -61,8 +106,10 @@ def project(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener, 
 def column_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, values):
     """Z'v for each row v of ``values``, over the rows that take part, in the order walked."""
     cdef int m = rows.width, ld = padded(m), count = len(values), c, i
-    cdef Cursor cursor = Cursor(rows, basis)
+    cdef Cursor cursor = Cursor(rows, basis, True)
     cdef Tile* t = &cursor.tile
+    cdef Split tile = cursor.split(False)
+    cdef Products products = products_for(tile, False)
     cdef const double* given = doubles(values)
     cdef Py_ssize_t length = values.shape[1]
     cdef double[TILE] buffer
@@ -71,11 +118,12 @@ def column_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, values):
     with nogil:
         cursor.start(0, low, high)
         while cursor.next():
+            tile = cursor.split(False)
             for c in range(count):
                 clear(buffer, t.span)
                 for i in range(t.n):
                     buffer[i] = given[c * length + t.window.first + i] if t.weight[i] != 0 else 0
-                simd.dots(out + c * ld, t.z, m - 1, t.span, buffer)
+                products.add_dots(plain(out + c * ld, ld), &tile, plain(buffer, TILE))
     return result[:, :m - 1]
 
 
@@ -94,39 +142,65 @@ def expand(Rows rows, Py_ssize_t low, Py_ssize_t high, basis):
     return result
 
 
-def row_scores(Rows rows, Py_ssize_t low, Py_ssize_t high, point):
-    """For one problem, the weighted scores of rows low to high in the working basis."""
+cdef object scores_of(Rows rows, Py_ssize_t low, Py_ssize_t high, point):
+    """Per problem, the weighted scores of rows low to high in the working basis, or zeros."""
     cdef Scores s = Scores(rows, point)
+    cdef Py_ssize_t b
     cdef int i, j
-    result = np.empty((high - low, s.width))
-    cdef double* out = doubles(result)
+    result = zeros((rows.problems, high - low, s.width))
+    cdef double* first = doubles(result)
+    cdef double* out
     s.always_whiten = True
     with nogil:
-        s.start(0, low, high)
-        while s.next():
-            s.form(s.tile.weight)
-            for i in range(s.tile.n):
-                for j in range(s.width):
-                    out[j] = s.scores[j * LD + i]
-                out += s.width
+        for b in range(rows.problems):
+            if not s.start(b, low, high):
+                continue
+            out = first + b * (high - low) * s.width
+            while s.next():
+                s.form(s.tile.weight)
+                for i in range(s.tile.n):
+                    for j in range(s.width):
+                        out[j] = s.scores[j * LD + i]
+                    out += s.width
     return result
+
+
+def row_scores(Rows rows, Py_ssize_t low, Py_ssize_t high, point):
+    """For one problem, the weighted scores of rows low to high in the working basis."""
+    return scores_of(rows, low, high, point)[0]
+
+
+cdef uint64_t hash_entries(const Split* tile) noexcept nogil:
+    """What their columns would add to the checksum if they were dense: zeros add nothing."""
+    cdef uint64_t[TILE] factors
+    cdef uint64_t total = 0
+    cdef int count = tile.entries.start[tile.n], first, n, e
+    for first from 0 <= first < count by TILE:
+        n = min(TILE, count - first)
+        for e in range(n):
+            factors[e] = 2 * tile.entries.column[first + e] + 1
+        total += simd.digest(tile.entries.value + first, factors, n)
+    return total
 
 
 def checksum(Rows rows, Py_ssize_t low, Py_ssize_t high, basis):
     """A hash of the values that a fit reads, which adds up over any blocks in any order."""
-    cdef int m = rows.width, i, j
-    cdef Cursor cursor = Cursor(rows, basis)
+    cdef Cursor cursor = Cursor(rows, basis, True)
     cdef Tile* t = &cursor.tile
+    cdef Split tile
     cdef uint64_t[TILE] live
     cdef uint64_t total = 0
-    cdef const double* column
+    cdef int i, j, f
     with nogil:
         cursor.start(0, low, high)
         while cursor.next():
+            tile = cursor.split(False)
             for i in range(t.n):
                 live[i] = t.weight[i] != 0
-            for j in range(m - 1 + ABSENT):
-                column = t.z + j * LD if j < m - 1 else t.field[j - m + 1]
-                if column:
-                    total += (2 * j + 1) * simd.digest(column, live, t.n)
+            for j in range(tile.narrow):
+                total += (2 * tile.column[j] + 1) * simd.digest(t.z + j * LD, live, t.n)
+            for f in range(ABSENT):
+                if t.field[f]:
+                    total += (2 * (tile.width + f) + 1) * simd.digest(t.field[f], live, t.n)
+            total += hash_entries(&tile)
     return total

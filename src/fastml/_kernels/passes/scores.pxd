@@ -2,11 +2,14 @@ from libc.stdint cimport uint8_t
 
 from ..families.family cimport Family
 from ..tiles.cursor cimport Cursor, Tile
+from ..tiles.isa cimport fm_matrix
 from ..tiles.records cimport Index
+from .compact cimport CompactModel
 
 
 cdef class Scores:
     cdef Cursor cursor
+    cdef CompactModel compact  # None unless the tile is compact; then it holds the scores
     cdef Tile* tile
     cdef Family family
     cdef const Index* layout  # one for each of the family's indices
@@ -17,7 +20,7 @@ cdef class Scores:
     cdef double* index
     cdef double* terms
     cdef double* scores  # the tile that `form` fills
-    cdef double* work
+    cdef fm_matrix work
     cdef double* blocks
     cdef double* coef  # theta for the columns that the tile holds
     cdef const double* theta
@@ -39,5 +42,6 @@ cdef class Scores:
     cdef int next(self) except -1 nogil
     cdef int call_ahead(self) except -1
     cdef void form(self, const double* weight) noexcept nogil
-    cdef void whiten_matrix(self, double* matrix) noexcept nogil
-    cdef void finish(self, double* out, const double* lower) noexcept nogil
+    cdef void whiten_vector(self, double* out, fm_matrix sums) noexcept nogil
+    cdef int whiten_matrix(self, double* out, fm_matrix sums) except -1 nogil
+    cdef int finish(self, double* out, const double* lower) except -1 nogil

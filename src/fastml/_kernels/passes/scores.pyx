@@ -1,8 +1,10 @@
 """A cursor that also gives each row's indices, terms and score at one parameter value."""
 from ..families.family cimport slope_term, term_count
-from ..linalg.triangle cimport change_basis, symmetrize
+from ..linalg.congruence cimport to_working
+from ..linalg.triangle cimport symmetrize
 from ..tiles.isa cimport LD, TILE, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+from ..tiles.products cimport clear_matrix, plain
 from ..tiles.records cimport column_of, indices_in, size_of
 from ..tiles.rows cimport OFFSET, OWN, OWN_FIELDS, RESPONSE, Rows
 
@@ -14,10 +16,17 @@ cdef enum:
 
 
 cdef class Scores:
-    """Index a is Z W theta_a over its columns, for the ``point``: see solvers/point.py."""
+    """Index a is Z W theta_a over its columns, for the ``Point`` in solvers/coordinates.py.
 
-    def __cinit__(self, Rows rows, point, bint reads_ahead=False):
-        self.cursor, self.family = Cursor(rows, point.basis), point.family
+    A pass that can take a ``compact`` tile gets one where that is quicker. It must then leave
+    the tile's columns and the scores to this class and to those in squares.pyx.
+    """
+
+    def __cinit__(self, Rows rows, point, bint compact=False, bint reads_ahead=False):
+        cdef bint extended = compact and rows.compact and point.ill_conditioned.any()
+        compact = compact and (rows.extends if extended else rows.compact)
+        self.cursor, self.family = Cursor(rows, point.basis, compact), point.family
+        self.compact = CompactModel(self.cursor, point.indices, extended) if compact else None
         cdef list owner = self.cursor.owner
         cdef int count = self.family.indices, terms = padded(term_count(count))
         owner.append(point)
@@ -29,8 +38,10 @@ cdef class Scores:
         self.ill_conditioned, self.active = flags(point.ill_conditioned), flags(point.active)
         self.index = scratch(owner, (count + terms) * LD + q * q + q)
         self.terms = self.index + count * LD
-        self.work = self.terms + terms * LD
-        self.coef = self.work + q * q
+        self.coef = self.terms + terms * LD
+        self.work = plain(self.coef + q, q)
+        if compact and extended:
+            self.work.low = scratch(owner, q * q)
         if not self.family.reads_last_column:
             clear(self.terms, terms * LD)
         self.scores = self.tile.z
@@ -39,13 +50,13 @@ cdef class Scores:
             clear(self.scores, padded(q) * LD)
             clear(self.blocks, q * q)
         if self.family.function is not None and not reads_ahead:
-            self.reader, self.reader_problem = Scores(rows, point, True), -1
+            self.reader, self.reader_problem = Scores(rows, point, compact, True), -1
             self.staging = zeros((STAGED_FIELDS + count + term_count(count), <int>STAGE))
             self.staged = doubles(self.staging)
 
     cdef bint start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
         """False if the problem is to be skipped."""
-        cdef int k = self.tile.width - 1, q = self.width, i, j
+        cdef int k = self.cursor.rows.width - 1, q = self.width, i, j
         cdef double total
         if not self.active[problem]:
             return False
@@ -55,6 +66,9 @@ cdef class Scores:
         self.whitener = self.tile_whitener = self.whiteners + problem * k * k
         if not self.plain:
             self.fill_blocks()
+        if self.compact is not None:
+            self.compact.set_point(self.whitener, self.theta)
+            return True
         self.whitened = self.always_whiten or self.ill_conditioned[problem]
         if self.whitened:
             copy(self.coef, self.theta, q)
@@ -67,7 +81,7 @@ cdef class Scores:
         return True
 
     cdef void fill_blocks(self) noexcept nogil:
-        cdef int k = self.tile.width - 1, q = self.width, a, i, j
+        cdef int k = self.cursor.rows.width - 1, q = self.width, a, i, j
         cdef const Index* index
         for a in range(self.family.indices):
             index = self.layout + a
@@ -99,6 +113,9 @@ cdef class Scores:
         cdef const Tile* t = self.tile
         cdef const double* coef = self.coef + index.offset
         cdef int columns = index.last - index.first, i
+        if self.compact is not None:
+            self.compact.index(out, index - self.layout)
+            return
         if index.constant and index.first == 1 and columns:
             simd.combine(out, t.z, 1 + columns, t.span, coef)
             return
@@ -159,6 +176,9 @@ cdef class Scores:
         cdef const Index* index
         cdef double* out
         cdef int a
+        if self.compact is not None:
+            self.compact.form(self.terms, weight)
+            return
         for a in range(self.family.indices):
             index = self.layout + a
             out = self.scores + index.offset * LD
@@ -169,12 +189,27 @@ cdef class Scores:
         if self.plain:
             clear(t.z + self.width * LD, t.span)
 
-    cdef void whiten_matrix(self, double* matrix) noexcept nogil:
-        """Take a full matrix of products of scores to the working basis."""
-        if not self.whitened:
-            change_basis(matrix, self.whitener, self.work, self.width)
+    cdef void whiten_vector(self, double* out, fm_matrix sums) noexcept nogil:
+        """Take a sum of scores to the working basis. ``out`` may be the sum itself."""
+        cdef int q = self.width
+        if sums.low:
+            clear_matrix(self.work, q)
+            simd.exact_matmul(self.work, sums, 1, plain(self.whitener, q), 1, q, q)
+        elif self.whitened:
+            copy(self.work.high, sums.high, q)
+        else:
+            simd.matmul(self.work.high, sums.high, q, 1, self.whitener, q, 1, q, q)
+        copy(out, self.work.high, q)
 
-    cdef void finish(self, double* out, const double* lower) noexcept nogil:
+    cdef int whiten_matrix(self, double* out, fm_matrix sums) except -1 nogil:
+        """The same for a full matrix of products of scores."""
+        if not self.whitened:
+            to_working(out, sums, self.whitener, self.work)
+        elif out != sums.high:
+            copy(out, sums.high, self.width * self.width)
+        return 0
+
+    cdef int finish(self, double* out, const double* lower) except -1 nogil:
         """A padded lower triangle of such products, as a full matrix in the working basis."""
         symmetrize(out, lower, self.width)
-        self.whiten_matrix(out)
+        return self.whiten_matrix(out, plain(out, self.width))

@@ -1,7 +1,10 @@
-"""Choose each column's shift and power-of-two scale from a spread-out sample of the rows."""
+"""Choose each column's shift and power-of-two scale from a spread-out sample of the rows.
+
+A column that compact tiles hold as entries gets no shift, which would fill it.
+"""
 from libc.math cimport fabs, frexp, isfinite, ldexp, rint
 
-from .cursor cimport Cursor, Tile
+from .cursor cimport Cursor, Split, Tile
 from ..families.family cimport Family
 from .isa cimport LD, TILE
 from .memory cimport clear, doubles, scratch, zeros
@@ -24,21 +27,32 @@ cdef inline double reciprocal_power(double size) noexcept nogil:
     return ldexp(1, -min(max(exponent, -1000), 1000)) if isfinite(size) else ldexp(1, -1000)
 
 
+cdef void note_entries(double* largest, Split rows) noexcept nogil:
+    cdef int e, column
+    for e in range(rows.entries.start[rows.n]):
+        column = rows.entries.column[e]
+        largest[column] = max(largest[column], fabs(rows.entries.value[e]))
+
+
 cdef bint survey(Cursor cursor, Family family, double* scale, double* shift,
                  double* work) noexcept nogil:
     """Fill in one problem's basis from the cursor's rows. False if none of them takes part."""
     cdef Tile* t = &cursor.tile
-    cdef int m = t.width, i, j
+    cdef int m = t.width, i, j, column
+    cdef bint compact = cursor.entries is not None
     cdef double* anchor = work
     cdef double* total = work + m
     cdef double* spread = work + 2 * m
+    cdef double* largest = work + 3 * m
     cdef double[TILE] working
     cdef Tally unused
     cdef double mass = 0, count = 0, unit = 0, moment, widest, gap, mean
     cdef const double* x
-    clear(work, 3 * m)
+    clear(work, 3 * m + cursor.rows.width)
     while cursor.next():
         cursor.respond(family.prepare(t, working, &unused))
+        if compact:
+            note_entries(largest, cursor.split(False))
         for i in range(t.n):
             if t.weight[i] == 0:
                 continue
@@ -62,13 +76,17 @@ cdef bint survey(Cursor cursor, Family family, double* scale, double* shift,
         return False
     if t.field[<int>WEIGHTS]:
         scale[0] = reciprocal_power((mass / count / unit) ** 0.5) ** 2
+    if compact:
+        for column in range(1, cursor.rows.width):
+            scale[column] = reciprocal_power(largest[column])
     for j in range(1, m):
-        scale[j] = reciprocal_power(spread[j] if spread[j] > 0 else fabs(anchor[j]))
-        mean = (anchor[j] + total[j] / mass) * scale[j]
+        column = cursor.entries.column[j] if compact else j
+        scale[column] = reciprocal_power(spread[j] if spread[j] > 0 else fabs(anchor[j]))
+        mean = (anchor[j] + total[j] / mass) * scale[column]
         # A shift of few bits keeps whole numbers exact, and is zero for a centred column.
         if spread[j] > 0:
             mean = rint(16 * mean) / 16
-        shift[j] = mean if isfinite(mean) else 0
+        shift[column] = mean if isfinite(mean) else 0
     return True
 
 
@@ -80,8 +98,8 @@ def choose_basis(Rows rows, Family family, bint thorough):
     basis = Basis(zeros((rows.problems, m)), zeros((rows.problems, m)))
     cdef double* scale = doubles(basis.scale)
     cdef double* shift = doubles(basis.shift)
-    cdef double* work = scratch(owner, 3 * m)
-    cdef Cursor cursor = Cursor(rows, basis)
+    cdef double* work = scratch(owner, 4 * m)
+    cdef Cursor cursor = Cursor(rows, basis, rows.compact)
     cursor.tile.sums = scratch(owner, family.sums)
     with nogil:
         for b in range(rows.problems):

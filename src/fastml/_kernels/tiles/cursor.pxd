@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
-from .isa cimport fm_ahead
+from .entries cimport Entries
+from .isa cimport fm_ahead, fm_entries
 from .records cimport Fault
 from .rows cimport FIELDS, Operand, Rows, Window
 
@@ -38,8 +39,18 @@ cdef struct Tile:
     Fault fault
 
 
+# Rows of a matrix of `width` columns, split into a tile of the `narrow` dense ones and entries.
+cdef struct Split:
+    double* z
+    int n, span, narrow, width
+    const int32_t* column  # each dense column's place in the matrix, in increasing order
+    fm_entries entries
+    int most  # entries in a row
+
+
 cdef class Cursor:
     cdef Rows rows
+    cdef Entries entries  # None unless the cursor is compact
     cdef list owner
     cdef Tile tile
     cdef fm_ahead ahead
@@ -57,10 +68,15 @@ cdef class Cursor:
     cdef Py_ssize_t length(self, Py_ssize_t problem) noexcept nogil
     cdef void start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil
     cdef bint next(self) noexcept nogil
+    cdef Split split(self, bint with_response) noexcept nogil
+    cdef void load(self, bint careful) noexcept nogil
     cdef void load_fields(self) noexcept nogil
     cdef void weigh(self) noexcept nogil
     cdef void screen(self) noexcept nogil
     cdef void expose(self) noexcept nogil
+    cdef void exclude_bad_values(self) noexcept nogil
+    cdef void exclude_by_regressors(self, int i) noexcept nogil
+    cdef void neutralize(self) noexcept nogil
     cdef void exclude(self, int i, int reason, int column) noexcept nogil
     cdef void pad(self) noexcept nogil
     cdef void look_ahead(self) noexcept nogil

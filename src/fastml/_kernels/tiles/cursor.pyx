@@ -2,6 +2,8 @@
 
 A basis holds scales and shifts for each problem: tile column j is x_j * scale_j - shift_j.
 The constant needs neither, so scale_0 is the scale of the weights.
+
+The tile of a compact cursor has only the dense columns, and ``split`` gives the rest with it.
 """
 from libc.math cimport floor, isfinite, isnan
 from libc.stdlib cimport labs
@@ -10,7 +12,8 @@ from .isa cimport FM_F64, LD, TILE, fm_values, padded, simd
 from .memory cimport clear, copy, doubles, scratch
 from .records cimport NAMED_ROWS
 from .rows cimport (ABSENT, CENSOR_AT, EXPOSURE, FREQ, LEFT, OFFSET, RIGHT, UPPER, WEIGHTS,
-                    load_operand, load_regressors, piece_of)
+                    load_operand, piece_of)
+from .terms cimport load_regressors
 
 cdef double[LD] ones
 ones = [1.0 for _ in range(LD)]
@@ -32,9 +35,11 @@ cdef void reject(Tile* tile, int i, int reason, int column) noexcept nogil:
 
 
 cdef class Cursor:
-    def __cinit__(self, Rows rows, basis):
-        cdef int width = rows.width, wide = padded(width + 1), f  # refinement needs a spare column
-        cdef int runs = 2 * (width + FIELDS + rows.operand_count)
+    def __cinit__(self, Rows rows, basis, bint compact=False):
+        self.entries = Entries(rows, basis) if compact else None
+        cdef int width = self.entries.narrow if compact else rows.width
+        cdef int wide = padded(width + 1), f  # refinement needs a spare column
+        cdef int runs = 2 * (rows.width + FIELDS + rows.operand_count)
         cdef double* free
         self.rows, self.owner = rows, [basis]
         self.scales, self.shifts = doubles(basis.scale), doubles(basis.shift)
@@ -58,10 +63,11 @@ cdef class Cursor:
     cdef void start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
         """Aim at the problem's rows from low to high, or to its last."""
         cdef Tile* t = &self.tile
+        cdef int m = self.rows.width
         self.base = self.rows.bounds[problem] if self.rows.bounds else 0
         self.position, self.stop, self.step = low, min(high, self.length(problem)), 1
-        self.scale, self.shift = self.scales + t.width * problem, self.shifts + t.width * problem
-        t.scale, t.origin = self.scale[t.width - 1], self.shift[t.width - 1]
+        self.scale, self.shift = self.scales + m * problem, self.shifts + m * problem
+        t.scale, t.origin = self.scale[m - 1], self.shift[m - 1]
         t.window.problem = problem
         t.fault.reason = t.fault.count = 0
         self.dropped = self.gaps = 0
@@ -82,7 +88,7 @@ cdef class Cursor:
                 self.picks[i] = order[first + i * self.step] if order else first + i * self.step
             t.window.index = self.picks
         copy(t.z, ONES, t.span)
-        load_regressors(t.z, self.rows, t.window, self.scale, self.shift, False)
+        self.load(False)
         self.load_fields()
         self.pad()
         self.weigh()
@@ -92,6 +98,21 @@ cdef class Cursor:
         self.position += t.n * self.step + self.rows.skip * TILE
         self.look_ahead()
         return True
+
+    cdef Split split(self, bint with_response) noexcept nogil:
+        """The current rows of a compact cursor. Their shape is right before the first tile too."""
+        cdef Tile* t = &self.tile
+        cdef int left_out = not with_response
+        return Split(z=t.z, n=t.n, span=t.span, narrow=t.width - left_out,
+                     width=self.rows.width - left_out, column=self.entries.column,
+                     entries=self.entries.lists, most=self.entries.most)
+
+    cdef void load(self, bint careful) noexcept nogil:
+        cdef Tile* t = &self.tile
+        if self.entries is None:
+            load_regressors(t.z, self.rows, t.window, self.scale, self.shift, careful)
+        else:
+            self.entries.load(t.z, t.window, self.scale, self.shift, careful)
 
     cdef void load_fields(self) noexcept nogil:
         cdef Tile* t = &self.tile
@@ -132,9 +153,10 @@ cdef class Cursor:
         if weights:
             for i in range(t.n):
                 t.weight[i] = t.count[i] * weights[i] * scale
-        for i in range(t.n if absent else 0):
-            if absent[i]:
-                self.exclude(i, MISSING, -1 - ABSENT)
+        if absent:
+            for i in range(t.n):
+                if absent[i]:
+                    self.exclude(i, MISSING, -1 - ABSENT)
 
     cdef void expose(self) noexcept nogil:
         cdef Tile* t = &self.tile
@@ -162,46 +184,19 @@ cdef class Cursor:
         cdef const double* weights = t.field[<int>WEIGHTS]
         cdef const double* freq = t.field[<int>FREQ]
         cdef const double* exposure = t.field[<int>EXPOSURE]
-        cdef int i, j, f, live = 0, spare = 0, regressors = t.width - 2
+        cdef int i, live = 0
         cdef double x
-        cdef bint unknown = not self.rows.finite
-        cdef bint flagged = unknown and simd.probe(self.flag, t.z + LD, regressors, t.span)
-        cdef bint[FIELDS] suspect
-        cdef double[TILE] unused
-        for f in range(ABSENT):
-            suspect[f] = (unknown and f != UPPER and t.field[f]
-                          and simd.probe(unused, t.field[f], 1, t.span))
-        if flagged and self.rows.operand_count > 1:
-            load_regressors(t.z, self.rows, t.window, self.scale, self.shift, True)
-            self.pad()
-        # Missing values first: a row that is dropped cannot be at fault.
-        for f in range(ABSENT):
-            for i in range(t.n if suspect[f] else 0):
-                if isnan(t.field[f][i]):
-                    self.exclude(i, MISSING, -1 - f)
-        for i in range(t.n if flagged else 0):
-            if self.flag[i] == 0:
-                continue
-            f = -1
-            for j in range(regressors):
-                x = t.z[(j + 1) * LD + i]
-                if isnan(x):
-                    self.exclude(i, MISSING, j)
-                    break
-                if f < 0 and not isfinite(x):
-                    f = j
-            self.exclude(i, INFINITE, f)
-        for f in range(ABSENT):
-            for i in range(t.n if suspect[f] and f not in (CENSOR_AT, LEFT, RIGHT) else 0):
-                if not isfinite(t.field[f][i]):
-                    self.exclude(i, INFINITE, -1 - f)
-        for i in range(t.n if weights else 0):
-            if weights[i] < 0:
-                self.exclude(i, NEGATIVE, -1 - WEIGHTS)
-        for i in range(t.n if freq else 0):
-            x = freq[i]
-            if x < 0 or x != (<int64_t>x if x < 1e18 else floor(x)):
-                self.exclude(i, NEGATIVE if x < 0 else FRACTIONAL, -1 - FREQ)
+        if not self.rows.finite:
+            self.exclude_bad_values()
+        if weights:
+            for i in range(t.n):
+                if weights[i] < 0:
+                    self.exclude(i, NEGATIVE, -1 - WEIGHTS)
+        if freq:
+            for i in range(t.n):
+                x = freq[i]
+                if x < 0 or x != (<int64_t>x if x < 1e18 else floor(x)):
+                    self.exclude(i, NEGATIVE if x < 0 else FRACTIONAL, -1 - FREQ)
         if exposure:
             for i in range(t.n):
                 if exposure[i] <= 0:
@@ -213,16 +208,74 @@ cdef class Cursor:
             live += t.weight[i] != 0
             t.count[i] = t.count[i] if t.weight[i] != 0 else 0
         t.live = live
-        if live == t.n:
-            return
+        if live < t.n:
+            self.neutralize()
+
+    cdef void exclude_bad_values(self) noexcept nogil:
+        """Missing values come first, because a row that is dropped cannot be at fault."""
+        cdef Tile* t = &self.tile
+        cdef bint dense = simd.probe(self.flag, t.z + LD, t.width - 2, t.span)
+        cdef bint listed = self.entries is not None and not self.entries.all_finite(t.n)
+        cdef bint[FIELDS] suspect
+        cdef double[TILE] unused
+        cdef int i, f
+        for f in range(ABSENT):
+            suspect[f] = f != UPPER and t.field[f] and simd.probe(unused, t.field[f], 1, t.span)
+            if suspect[f]:
+                for i in range(t.n):
+                    if isnan(t.field[f][i]):
+                        self.exclude(i, MISSING, -1 - f)
+        if dense and self.rows.operand_count > self.rows.term_count:
+            self.load(True)
+            self.pad()
+        if dense or listed:
+            for i in range(t.n):
+                if listed or self.flag[i] != 0:
+                    self.exclude_by_regressors(i)
+        for f in range(ABSENT):
+            if suspect[f] and f not in (CENSOR_AT, LEFT, RIGHT):
+                for i in range(t.n):
+                    if not isfinite(t.field[f][i]):
+                        self.exclude(i, INFINITE, -1 - f)
+
+    cdef void exclude_by_regressors(self, int i) noexcept nogil:
+        """Exclude row i for its first missing regressor, or else for its first infinite one."""
+        cdef Tile* t = &self.tile
+        cdef bint compact = self.entries is not None
+        cdef int none = self.rows.width, j, e
+        cdef int[2] first = [none, none]  # infinite, and missing
+        cdef double x
+        for j in range(1, t.width - 1):
+            x = t.z[j * LD + i]
+            if not isfinite(x):
+                first[x != x] = min(first[x != x], self.entries.column[j] if compact else j)
+        if compact:
+            for e in range(self.entries.lists.start[i], self.entries.lists.start[i + 1]):
+                x = self.entries.lists.value[e]
+                if not isfinite(x):
+                    first[x != x] = min(first[x != x], self.entries.lists.column[e])
+        if first[1] < none:
+            self.exclude(i, MISSING, first[1] - 1)
+        elif first[0] < none:
+            self.exclude(i, INFINITE, first[0] - 1)
+
+    cdef void neutralize(self) noexcept nogil:
+        """Give the rows that take no part zero regressors and another row's fields."""
+        cdef Tile* t = &self.tile
+        cdef int spare = 0, i, f
+        cdef double x
         for i in range(t.span):
             self.flag[i] = t.weight[i] != 0
         simd.scale_rows(t.z, t.z, t.width - 1, t.span, self.flag)
-        while live and t.weight[spare] == 0:
+        if self.entries is not None:
+            for i in range(t.n):
+                if t.weight[i] == 0:
+                    self.entries.clear_row(i)
+        while t.live and t.weight[spare] == 0:
             spare += 1
         for f in range(ABSENT):
             if t.field[f]:
-                x = t.field[f][spare] if live else 1
+                x = t.field[f][spare] if t.live else 1
                 for i in range(t.span):
                     t.field[f][i] = t.field[f][i] if t.weight[i] != 0 else x
 
@@ -278,6 +331,8 @@ cdef class Cursor:
                 y[i] = values[i] - offset[i]
             values = y
         simd.load(y, fm_values(<const char*>values, 8, NULL, FM_F64, 0), t.n, t.scale, t.origin)
+        if self.rows.absorbed is not None:
+            self.rows.absorbed.subtract(t.z, t.window.index, t.window.first, t.n)
         if not self.rows.effects:
             return
         for f in range(self.rows.factor_count):

@@ -1,17 +1,19 @@
-"""Where rows lie in the caller's memory, and how their columns are expanded into a tile."""
+"""Where rows lie in the caller's memory, and how one stored column is read."""
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
-from .isa cimport (FM_BOOL, FM_F16, FM_F32, FM_F64, FM_I8, FM_LONG_DOUBLE, FM_U8, LD, TILE, simd,
-                   tiles)
-from .memory cimport clear, doubles, ints, longs, scratch
+from .isa cimport FM_BOOL, FM_F16, FM_F32, FM_F64, FM_I8, FM_LONG_DOUBLE, FM_U8, TILE, simd, tiles
+from .memory cimport clear, doubles, flags, ints, longs, scratch
 
 FIELD_NAMES = tuple(field.name.lower() for field in Field)
 cdef dict FIELD_NUMBERS = {name: number for number, name in enumerate(FIELD_NAMES)}
-cdef double[TILE] ZEROS
+
+# An entry costs about as much as this many dense columns.
+cdef int COLUMNS_PER_ENTRY = 4
+# A compact tile must cost under this share of a dense one, to make up for its k by k steps.
+cdef double WORTHWHILE = 0.6
 
 
 def field_name(int number, names):
@@ -33,13 +35,54 @@ cdef int type_of(cnp.ndarray array) except -1:
     raise TypeError(f"the kernel cannot read an array of {array.dtype}")
 
 
+cdef double precision_of(int type) noexcept:
+    return 2.0**-24 if type == FM_F32 else 2.0**-11 if type == FM_F16 else 0
+
+
+cdef double plain_cost(double columns, double entries) noexcept:
+    """The cycles that a row of a Gram matrix takes with AVX2, roughly."""
+    return 20 + columns * (4 + columns / 12) + entries * (12 + columns / 2 + 0.75 * entries)
+
+
+cdef double extended_cost(double columns, double entries) noexcept:
+    """The same in double-double arithmetic."""
+    return 20 + columns * (8 + columns) + entries * (30 + 2 * columns + 4 * entries)
+
+
+cdef tuple nonzeros_of(contrasts):
+    """The starts, columns and values of each level's list. None is empty, so each can hold NaN."""
+    kept = contrasts != 0
+    kept[:, 0] |= ~kept.any(1)
+    starts = np.append(0, kept.sum(1).cumsum()).astype(np.int64)
+    return starts, kept.nonzero()[1].astype(np.int32), contrasts[kept]
+
+
+cdef void plan_entries(Term* term) noexcept:
+    """Decide whether a compact tile holds the term as entries."""
+    cdef const Operand* operand
+    cdef int spread = 1, o  # the nonzeros that the operands without lists give a row
+    for o in range(term.count):
+        operand = term.operands + o
+        if operand.list_start and not term.listed:
+            term.listed = operand
+        elif not operand.slots:
+            spread *= operand.width
+    if term.listed and spread == 1:
+        term.entries = term.listed.longest
+        return
+    spread *= term.listed.width if term.listed else 1
+    term.listed = NULL
+    term.entries = spread if term.width >= COLUMNS_PER_ENTRY * spread else 0
+
+
 cdef class Rows:
     """The rows of one problem or of many, described in place.
 
     A term is a sequence of operands, and its columns are the products of theirs, the first
-    varying fastest. An operand is an array, a list of arrays that make up one column, or a pair
-    of a factor's codes and its coding. Regressors of three dimensions and fields of two differ
-    by problem. With ``bounds``, problem b has the rows ``order[bounds[b]:bounds[b + 1]]``.
+    varying fastest. An operand is an array, a list of arrays that make up one column, a pair of a
+    factor's codes and its coding, or a ``SparseMatrix``, which must be a term by itself.
+    Regressors of three dimensions and fields of two differ by problem. With ``bounds``, problem b
+    has the rows ``order[bounds[b]:bounds[b + 1]]``.
     ``effects`` has one padded row per level of the ``factors``, to be subtracted from each row.
     Fields that ``Field`` does not name take the places from OWN on, in the order given.
     Passes jump ``skip`` tiles after each one that they read.
@@ -48,23 +91,26 @@ cdef class Rows:
     def __cinit__(self, terms, dict fields, Py_ssize_t length, Py_ssize_t problems=1,
                   bint drop=False, order=None, bounds=None, factors=(), effects=None,
                   int skip=0):
-        cdef int count = len(factors), columns, position, own = 0
+        cdef int count = len(factors), position, own = 0
         cdef Operand* operand
-        for term in terms:
-            count += len(term)
+        cdef Term* term
+        for operands in terms:
+            count += len(operands)
         self.length, self.problems, self.drop, self.skip = length, problems, drop, skip
         self.owner = [order, bounds, effects]
-        self.operands = operand = <Operand*>scratch(self.owner, count * sizeof(Operand) // 8)
-        memset(operand, 0, count * sizeof(Operand))
+        cdef Py_ssize_t size = count * sizeof(Operand) + len(terms) * sizeof(Term)
+        self.operands = operand = <Operand*>memset(scratch(self.owner, size // 8), 0, size)
+        self.terms, self.term_count = <Term*>(operand + count), len(terms)
         self.width = 2  # the constant and the response
-        for term in terms:
-            columns = 1
-            for position, given in enumerate(term):
+        for position, operands in enumerate(terms):
+            term = self.terms + position
+            term[0] = Term(operand, len(operands), self.width - 1, 1, 0, NULL)
+            for given in operands:
                 self.describe(operand, given, 3)
-                operand.multiplies = position > 0
-                columns *= operand.width
+                term.width *= operand.width
                 operand += 1
-            self.width += columns
+            plan_entries(term)
+            self.width += term.width
         self.operand_count = operand - self.operands
         self.factors, self.factor_count = operand, len(factors)
         for position, (codes, levels) in enumerate(factors):
@@ -82,27 +128,51 @@ cdef class Rows:
         self.note_precision()
         self.order = NULL if order is None else longs(order)
         self.bounds = NULL if bounds is None else longs(bounds)
+        if isinstance(effects, Effects):
+            self.absorbed, effects = effects, None
         self.effects = NULL if effects is None else doubles(effects)
+        self.compare_costs()
 
     cdef int note_precision(self) except -1:
         """Set the relative rounding error of the float32 and float16 columns that stand alone."""
-        cdef const Operand* operand = self.operands
-        cdef const Operand* end = operand + self.operand_count
-        cdef int first = 1, columns, j
-        cdef bint alone
-        while operand < end:
-            columns, alone = operand.width, True
-            while operand + 1 < end and operand[1].multiplies:
-                operand += 1
-                columns, alone = columns * operand.width, False
-            if alone and operand.values.type in (FM_F32, FM_F16):
-                if not self.precision:
-                    self.precision = scratch(self.owner, self.width)
-                    clear(self.precision, self.width)
-                for j in range(first, first + columns):
-                    self.precision[j] = 2.0 ** (-24 if operand.values.type == FM_F32 else -11)
-            first += columns
-            operand += 1
+        cdef const Term* term
+        cdef int t, j
+        for t in range(self.term_count):
+            term = self.terms + t
+            if term.count > 1 or term.operands.levels or not term.operands.precision:
+                continue
+            if not self.precision:
+                self.precision = scratch(self.owner, self.width)
+                clear(self.precision, self.width)
+            for j in range(term.first, term.first + term.width):
+                self.precision[j] = term.operands.precision
+        return 0
+
+    cdef void compare_costs(self) noexcept:
+        cdef const Term* term
+        cdef double columns = self.width, entries = 0, dense = plain_cost(self.width, 0)
+        cdef int t, j
+        for t in range(self.term_count):
+            term = self.terms + t
+            if not term.entries:
+                continue
+            columns -= term.width
+            entries += term.listed.mean_length if term.listed else term.entries
+            if term.operands.frequent:
+                for j in range(term.width):
+                    columns += term.operands.frequent[j]
+        # Subtracting absorbed effects fills every column.
+        self.compact = (not self.effects and self.absorbed is None
+                        and plain_cost(columns, entries) < WORTHWHILE * dense)
+        # A dense tile that is ill-conditioned costs double: it is whitened first.
+        self.extends = self.compact and extended_cost(columns, entries) < 2 * WORTHWHILE * dense
+        self.entries = entries
+        self.cost = plain_cost(columns, entries) if self.compact else dense
+
+    cdef int describe_lists(self, Operand* operand, starts, columns, values) except -1:
+        self.owner += starts, columns, values
+        operand.list_start = longs(starts)
+        operand.list_column, operand.list_value = ints(columns), doubles(values)
         return 0
 
     cdef int describe(self, Operand* operand, object given, int batch_ndim) except -1:
@@ -115,6 +185,17 @@ cdef class Rows:
                 operand.slots, operand.width = ints(coding), coding.max() + 1
             else:
                 operand.contrasts, operand.width = doubles(coding), coding.shape[1]
+                if COLUMNS_PER_ENTRY * np.count_nonzero(coding) <= coding.size:
+                    starts, columns, values = nonzeros_of(coding)
+                    self.describe_lists(operand, starts, columns, values)
+                    operand.longest = np.diff(starts).max()
+                    operand.mean_length = len(values) / <double>len(coding)
+            return 0
+        if type(given) is not list and not cnp.PyArray_Check(given):
+            self.describe_lists(operand, given.starts, given.columns, given.values)
+            operand.width, operand.frequent = len(given.frequent), flags(given.frequent)
+            operand.longest, operand.mean_length = max(given.longest, 1), given.mean_length
+            operand.precision = given.precision
             return 0
         if type(given) is list:
             starts = np.cumsum([0, *map(len, given)], dtype=np.int64)
@@ -129,6 +210,7 @@ cdef class Rows:
         operand.size, operand.width = cnp.PyArray_ITEMSIZE(array), 1
         operand.values.data = <const char*>cnp.PyArray_DATA(array)
         operand.values.type = type_of(array)
+        operand.precision = precision_of(operand.values.type)
         operand.values.swapped = operand.size if cnp.PyArray_ISBYTESWAPPED(array) else 0
         operand.values.stride = operand.size if operand.pieces else strides[axis] if ndim else 0
         operand.problem_stride = strides[0] if axis else 0
@@ -140,7 +222,7 @@ cdef class Rows:
         return 0
 
 
-cdef inline fm_values locate(const Operand* operand, int column, Window window) noexcept nogil:
+cdef fm_values locate(const Operand* operand, int column, Window window) noexcept nogil:
     cdef fm_values values = operand.values
     values.data += window.problem * operand.problem_stride + column * operand.column_stride
     values.index = window.index
@@ -191,104 +273,6 @@ cdef void load_operand(double* out, const Operand* operand, int column, Window w
         load_pieces(out, operand, window, scale, shift)
     else:
         simd.load(out, locate(operand, column, window), window.n, scale, shift)
-
-
-cdef inline void rescale(double* out, const double* values, int n, double scale,
-                         double shift) noexcept nogil:
-    simd.load(out, fm_values(<const char*>values, 8, NULL, FM_F64, 0), n, scale, shift)
-
-
-cdef void load_levels(double* out, const Operand* operand, Window window) noexcept nogil:
-    """A factor's column that is one, or else its level, in each row. NaN where it is missing."""
-    cdef int i
-    load_operand(out, operand, 0, window, 1, 0)
-    for i in range(window.n):
-        if not 0 <= out[i] < operand.levels:
-            out[i] = NAN
-        elif operand.slots:
-            out[i] = operand.slots[<int>out[i]]
-
-
-cdef void load_dummies(double* out, const Operand* operand, Window window, const double* scale,
-                       const double* shift) noexcept nogil:
-    cdef double[TILE] slots
-    cdef int i, c
-    load_levels(slots, operand, window)
-    for c in range(operand.width):
-        rescale(out + c * LD, ZEROS, window.n, 0, shift[c])
-    for i in range(window.n):
-        if slots[i] >= 0:
-            c = <int>slots[i]
-            out[c * LD + i] = scale[c] - shift[c]
-        elif slots[i] != slots[i]:
-            out[i] = NAN
-
-
-cdef void expand_column(double* out, double* levels, const Operand* operand, int column,
-                        Window window) noexcept nogil:
-    """Columns come last one first, and that one leaves a factor's ``levels`` for the others."""
-    cdef int i
-    if not operand.levels:
-        load_operand(out, operand, column, window, 1, 0)
-        return
-    if column == operand.width - 1:
-        load_levels(levels, operand, window)
-    if operand.slots:
-        for i in range(window.n):
-            out[i] = (1.0 if levels[i] == column else 0.0) + 0 * levels[i]
-        return
-    for i in range(window.n):
-        out[i] = (operand.contrasts[<Py_ssize_t>levels[i] * operand.width + column]
-                  if levels[i] >= 0 else NAN)
-
-
-cdef void multiply(double* out, const double* a, const double* b, int n,
-                   bint careful) noexcept nogil:
-    cdef int i
-    cdef double product
-    if not careful:
-        for i in range(n):
-            out[i] = a[i] * b[i]
-        return
-    # Infinity times zero must not pass for a missing value.
-    for i in range(n):
-        product = a[i] * b[i]
-        out[i] = INFINITY if product != product and a[i] == a[i] and b[i] == b[i] else product
-
-
-cdef void load_regressors(double* tile, Rows rows, Window window, const double* scale,
-                          const double* shift, bint careful) noexcept nogil:
-    """Every regressor, from the tile's column 1 on."""
-    cdef double[TILE] values, levels
-    cdef const Operand* operand = rows.operands
-    cdef const Operand* end = operand + rows.operand_count
-    cdef int first = 1, width, c, j
-    cdef double* out
-    while operand < end:
-        out, width = tile + first * LD, operand.width
-        if operand.contrasts or operand + 1 < end and operand[1].multiplies:
-            for c in reversed(range(width)):
-                expand_column(out + c * LD, levels, operand, c, window)
-            while operand + 1 < end and operand[1].multiplies:
-                operand += 1
-                for c in reversed(range(operand.width)):
-                    expand_column(values, levels, operand, c, window)
-                    for j in range(width):
-                        multiply(out + (c * width + j) * LD, out + j * LD, values, window.n,
-                                 careful)
-                width *= operand.width
-            for c in range(width):
-                rescale(out + c * LD, out + c * LD, window.n, scale[first + c], shift[first + c])
-        elif operand.slots:
-            load_dummies(out, operand, window, scale + first, shift + first)
-        elif operand.row_major:
-            simd.load_rows(out, locate(operand, 0, window), width, window.n, scale + first,
-                           shift + first)
-        else:
-            for c in range(width):
-                load_operand(out + c * LD, operand, c, window, scale[first + c], shift[first + c])
-        first += width
-        operand += 1
 
 
 def gather(column, order):

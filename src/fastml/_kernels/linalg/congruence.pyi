@@ -1,0 +1,3 @@
+from ..._types import Floats
+
+def between(outer: Floats, middle: Floats) -> Floats: ...

@@ -1,0 +1,3 @@
+from ..._types import Array
+
+def count_columns(starts: Array, columns: Array, width: int) -> tuple[Array, bool]: ...
