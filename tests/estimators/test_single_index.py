@@ -68,3 +68,35 @@ def test_faulty_functions(rng):
     ]:
         with pytest.raises(error, match=message):
             fm.single_index(function, outcome="binary")(y, X)
+
+
+def averages(y, index, log_scale, size, shift):
+    precision, error = size * np.exp(-2 * log_scale), y - shift - index
+    square, slope = precision * error**2, precision * error
+    return -square / 2 - log_scale, slope, -precision, square - 1, -2 * slope, -2 * square
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_int, *[ctypes.POINTER(ctypes.c_double)] * 5, ctypes.c_void_p)
+def pointer_averages(n, *pointers):
+    fields, indices, value, first, second = (
+        np.ctypeslib.as_array(pointer, (parts, n))
+        for pointer, parts in zip(pointers, (3, 2, 1, 2, 3), strict=False)
+    )
+    value[0], first[0], second[0], first[1], second[1], second[2] = averages(
+        fields[0], *indices, *fields[1:]
+    )
+
+
+@pytest.mark.parametrize("function", [averages, LowLevelCallable(pointer_averages)])
+def test_further_columns_and_an_extra_parameter(wages, function):
+    data = wages.assign(people=1 + wages.numdep)
+    estimator = fm.single_index(function, columns=["size", "shift"], extra="log_scale")
+    want = fm.ols("I(wage - 2) ~ educ", data, weights="people")
+    for rows in data, lambda: [data[:99], data[99:]]:
+        got = estimator("wage ~ educ", rows, shift=2, size="people")
+        close(got.params, [*want.params, np.log(want.rss / 526) / 2])
+        close(got.se, [*want.se * np.sqrt(524 / 526), np.sqrt(0.5 / 526)])
+    with pytest.raises(fm.InputError, match="needs 'shift'"):
+        estimator("wage ~ educ", data, size="people")
+    with pytest.raises(fm.InputError, match="'weights'"):
+        fm.single_index(function, columns="weights")

@@ -1,5 +1,6 @@
 """One battery for every family: against mpmath, and across the ways of giving it data."""
 
+import json
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from cases import CASES, Case, derivatives
 from samples import close, design, same_fit, take
 
 import fastml as fm
+from fastml.families.catalog import family_from
 
 ROWS = 90
 every_case = pytest.mark.parametrize("name", CASES)
@@ -231,3 +233,11 @@ def test_tails(name, params, y, options):
     data = Sample(case, np.array(y, float), X, options)
     rows = derivatives(case, np.array(params, float), *data[1:], digits=120)
     agrees(data.evaluate(params), rows, np.ones(len(y)), 1e-8)
+
+
+@once
+@every_case
+def test_a_family_is_rebuilt_from_plain_data(name):
+    family = sample(name).call()._spec.family
+    rebuilt = family_from(json.loads(json.dumps(family.origin)))
+    assert (rebuilt.title, rebuilt.origin) == (family.title, family.origin)

@@ -101,6 +101,7 @@ class Family:
     explain: Callable[[Mapping[str, int]], FastmlError | None] | None = None
     # From the sums, a typical row's information, where that depends on the outcome's unit.
     row_information: Callable[[Floats], Floats] | None = None
+    chances: tuple[str, ...] = ()  # the means whose intervals are made in their log odds
     law: str | None = None  # of a location-scale model's error
     has_spread: bool = False  # whether its second index runs off if the first fits exactly
     pseudo: bool = False  # whether non-integer outcomes make it a pseudo-likelihood

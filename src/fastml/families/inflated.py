@@ -103,6 +103,7 @@ def inflated(overdispersed: bool) -> Glm:
         Inflated(counts.kernel),
         {"mean": _mean, "count": exp_mean, "inflate": _inflate, "zero": _zero},
         indices=(main, Index("inflate", "inflate", saturates=True), *extra),
+        chances=("zero",),
         start=_start,
         refused=_has_no_zeros,
         refusal=_no_zeros,

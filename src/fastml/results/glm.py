@@ -1,5 +1,6 @@
 """The results of models for binary outcomes, choices, counts and amounts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import tanh
 from typing import Any, get_args
@@ -13,12 +14,10 @@ from ..analysis.index import INDEX_ROLES
 from ..data.block import Block
 from ..errors import InputError
 from ..families.deviance import Baseline
+from ..families.means import Smooth
 from ..habits import check_choice, explained
 from .likelihood import LikelihoodFit
-
-
-class NotKept(InputError, AttributeError):
-    """A figure that only the rows can give. ``hasattr`` says that the fit lacks it."""
+from .summary import some
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +69,7 @@ class OutcomeFit(LikelihoodFit):
 
     def _facts(self) -> list[tuple[str, str]]:
         test = self.overall_test
-        return super()._facts() + ([("All slopes 0", str(test))] if test else [])
+        return super()._facts() + ([("All slopes are zero", test.outcome())] if test else [])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,8 +167,8 @@ class GlmFit(OutcomeFit):
         if value is not None:
             return value
         if name.endswith("deviance") and not family.unit_deviance:
-            raise NotKept(f"This model ({family.title}) has no saturated form, and no deviance.")
-        raise NotKept(
+            raise InputError(f"This model ({family.title}) has no saturated form, and no deviance.")
+        raise InputError(
             f"For this model {name} takes the rows, which a fit does not keep. Use "
             f"fit.goodness_of_fit(data).{name}."
         )
@@ -203,13 +202,26 @@ class ChoiceFit(GlmFit):
         """The response's levels, in the order of the predictions' columns."""
         return self._spec.layout.levels
 
+    def _needs(self, kind: str, interval: str | None) -> list[str]:
+        if kind == "index" and interval:
+            raise InputError("This model has intervals for its chances, and none for kind='index'.")
+        return super()._needs(kind, interval)
+
+    def _mean(self, kind: str, block: Block) -> Callable[[Floats, int], Smooth]:
+        mean = super()._mean(kind, block)
+        if kind != "index" or not self._spec.family.report:
+            return mean
+        # An ordered model's search measures its index from the first cut.
+        first_cut = self.params[self.names.index("cut1")]
+        return lambda index, order: mean(index + first_cut, order)
+
     def _residuals(self, data: Any, rows: dict[str, Any], needs: Any = ()) -> tuple[Block, Floats]:
         raise InputError("An outcome with several levels has no one residual to plot.")
 
     def _facts(self) -> list[tuple[str, str]]:
         counts = zip(self.levels, self._search.sums[0], strict=True)
         return [
-            ("Levels", ", ".join(f"{level} ({n:,.10g})" for level, n in counts)),
+            ("Levels", some(f"{level} ({n:,.6g})" for level, n in counts)),
             *super()._facts(),
         ]
 
@@ -242,5 +254,6 @@ class HeckmanFit(OutcomeFit):
         selected, rows = self._search.sums[0]
         weighted = "weights" in self._spec.layout.roles
         share = f"{selected / rows:.1%} by weight" if weighted else f"{selected:,.0f}"
-        errors = f"rho {self.rho.estimate:.4f}, sigma {self.sigma.estimate:.5g}"
-        return [("Selected", share), ("Errors", errors), *super()._facts()]
+        rho = self.rho
+        correlation = f"{rho.estimate:.4f} (95% interval {rho.lower:.4f} to {rho.upper:.4f})"
+        return [("Rho", correlation), ("Selected", share), *super()._facts()]

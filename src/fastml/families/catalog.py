@@ -1,0 +1,30 @@
+"""Families by the plain ``origin`` that each one records, so that a saved fit can name its own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..errors import InputError
+from . import choices, glm
+from .family import Family
+from .inflated import inflated
+from .selection import HECKMAN
+
+BUILDERS: dict[str, Callable[..., Family]] = {
+    "binomial": glm.binomial,
+    "poisson": lambda: glm.POISSON,
+    "negbin": lambda: glm.NEGBIN,
+    "gamma": lambda: glm.GAMMA,
+    "tweedie": glm.tweedie,
+    "inflated": inflated,
+    "multinomial": choices.multinomial,
+    "ordered": choices.ordered,
+    "heckman": lambda: HECKMAN,
+}
+
+
+def family_from(origin: Sequence[Any]) -> Family:
+    """Lists may stand for the origin's tuples, as they do in JSON."""
+    name, *arguments = origin
+    if name not in BUILDERS:
+        raise InputError(f"This version of fastml has no family {name!r}.")
+    return BUILDERS[name](*(tuple(each) if isinstance(each, list) else each for each in arguments))
