@@ -5,11 +5,13 @@ from typing import Any
 
 from ..errors import InputError
 from . import choices, glm
-from .family import Family
+from .family import LEAST_SQUARES, SAMPLE_MEAN, Family
 from .inflated import inflated
 from .selection import HECKMAN
 
 BUILDERS: dict[str, Callable[..., Family]] = {
+    "least squares": lambda: LEAST_SQUARES,
+    "sample mean": lambda: SAMPLE_MEAN,
     "binomial": glm.binomial,
     "poisson": lambda: glm.POISSON,
     "negbin": lambda: glm.NEGBIN,

@@ -111,5 +111,15 @@ class Family:
     boundary: str | None = None  # a parameter that is on its boundary in those that lack it
 
 
-LEAST_SQUARES = Family("Least squares", LeastSquares(), indices=(Index("", MAIN, "response"),))
-SAMPLE_MEAN = Family("Least squares", LeastSquares(), indices=(Index("mean", None, "response"),))
+LEAST_SQUARES = Family(
+    "Least squares",
+    LeastSquares(),
+    indices=(Index("", MAIN, "response"),),
+    origin=("least squares",),
+)
+SAMPLE_MEAN = Family(
+    "Least squares",
+    LeastSquares(),
+    indices=(Index("mean", None, "response"),),
+    origin=("sample mean",),
+)
