@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from samples import close, design, outcome
 
 import fastml as fm
-from fastml.solvers import coupling
+from fastml.solvers.effects import coupling
 
 
 def dummies(*factors):
@@ -36,7 +36,10 @@ def test_absorbed_equals_explicit_dummies(seed, levels, vcov, role, apart):
     y = outcome(rng, "ols", X)[1] + np.cos(factors[-1])
     options = {role: rng.integers(4, size=300)} if role else {}
     options["vcov"] = "HC1" if role == "freq" else vcov
-    got, want = fm.ols(y, X, absorb=factors, **options), explicit(y, X, factors, **options)
+    got, want = (
+        fm.ols(y, X, absorb=factors, singletons="keep", **options),
+        explicit(y, X, factors, **options),
+    )
     assert got.df_resid == want.df_resid
     close([got.params, got.se], [want.params[:2], want.se[:2]], 1e-7)
     close([got.r2, got.r2_adj, got.loglik, got.aic], [want.r2, want.r2_adj, want.loglik, want.aic])
@@ -109,7 +112,7 @@ def test_a_poorly_connected_design(rng):
 
 
 def test_no_convergence_is_an_error(rng, monkeypatch):
-    monkeypatch.setattr(coupling, "_MAX_ITERATIONS", 5)
+    monkeypatch.setattr(coupling, "MAX_ITERATIONS", 5)
     y, X, factors = chain(rng, 100)
     with pytest.raises(fm.ConvergenceError, match="weakly connected"):
         fm.ols(y, X, absorb=factors)
@@ -139,7 +142,7 @@ def test_what_is_not_supported_is_refused(panel):
     fit = fm.ols(formula, panel)
     for call, name in [
         (lambda: fm.ols(formula, panel, vcov="HC3"), "HC3"),
-        (lambda: fm.poisson(formula, panel), "poisson"),
+        (lambda: fm.tobit(formula, panel, left=0), "tobit"),
         (lambda: fm.ols(formula, lambda: iter([panel])), "stream"),
         (lambda: fm.fit_by(fm.ols, formula, panel, by="year"), "fit_by"),
         (lambda: fit.leverage(panel), "leverage"),

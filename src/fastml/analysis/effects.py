@@ -1,119 +1,205 @@
 """Absorbed effects in the user's units, and their part in predictions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._kernels.linalg.modular import PRIME
+from .._kernels.passes.levels import combine_lanes
+from .._types import Array, Flags, Floats
 from ..data.ids import Codes, Grouping, cross, plain_keys
 from ..data.layout import Bound
-from ..errors import InputError
-from ..solvers.absorb import Absorption
-from .record import Effect, Record, Spec
+from ..errors import CollinearityWarning, InputError, listing, warn
+from ..solvers.effects.absorption import Absorption
+from ..solvers.effects.record import FactorEffects, record_effects
+from ..solvers.space import Space
+from .index import along
+from .record import Record, Spec
 
-
-def _sorted_levels(grouping: Grouping, mass: Floats) -> Array:
-    """The levels that have rows, in the order of their labels where those have one."""
-    present = np.flatnonzero(mass > 0)
-    try:
-        return present[np.lexsort([keys[present] for keys in grouping.keys[::-1]])]
-    except TypeError:
-        return present
+# A sum that was zero in the fitted rows is not in a new one if it is above this, times one plus
+# the sizes of its terms. Those are of order one, and the solver leaves errors of 1e-9.
+_MISS = 1e-6
+_UNSEEN, _NO_EFFECT = -2, -1
 
 
 def constant_of(record: Record) -> float:
     """The part of the index that the shifts leave over, which the first factor takes."""
     assert record.columns is not None
-    shifts = record.basis.shift[0, :-1] @ record.columns.whitener[0] @ record.theta[0]
-    level = record.columns.whitener[0, 0] @ record.theta[0] + record.columns.origin[0, 0] - shifts
-    return float(level / record.basis.response_scale[0])
+    whitener = record.columns.whitener[0]
+    theta = record.theta[0, : len(whitener)]
+    level = whitener[0] @ theta + record.columns.origin[0, 0]
+    return float(
+        (level - record.basis.shift[0, :-1] @ whitener @ theta) / record.basis.response_scale[0]
+    )
 
 
 def recover_effects(
-    absorption: Absorption, factors: Sequence[Grouping], record: Record
-) -> list[Effect]:
-    """As dummies would give them: all factors but the first have their first level at zero, in
-    each connected component."""
-    assert record.columns is not None
-    scale, size = record.basis.scale[0], record.theta.shape[1]
-    coef = np.zeros(absorption.block.rows.width)
-    coef[:size], coef[-1] = record.columns.whitener[0] @ record.theta[0], -1
-    assert absorption.block.effects is not None
-    cuts = np.cumsum([len(mass) for mass in absorption.masses])[:-1]
-    values = np.split(
-        np.einsum("ij,j->i", absorption.block.effects[:, : len(coef)], -coef / scale[-1]), cuts
-    )
-    levels = [_sorted_levels(*pair) for pair in zip(factors, absorption.masses, strict=True)]
-    main = absorption.main
-
-    def pin(f: int, side: int) -> None:
-        """Move what a component's first level has between factor f and the main one."""
-        links = absorption.links[f]
-        assert links is not None
-        order, own = (levels[f], values[f]) if side == 0 else (levels[main], values[main])
-        base = np.zeros(len(values[f]))
-        base[links[side][order[::-1]]] = own[order[::-1]] * (1 - 2 * side)
-        values[f] -= base[links[0]]
-        values[main] += base[np.maximum(links[1], 0) % len(base)]
-
-    for f in reversed(range(len(values))):
-        if f != main:
-            pin(f, int(f == 0))
-    values[0] += constant_of(record)
-    return [
-        Effect(
-            tuple(keys[order] for keys in factor.keys),
-            own[order],
-            links and (links[0][order], links[1][levels[main]]),
-        )
-        for factor, own, order, links in zip(factors, values, levels, absorption.links, strict=True)
-    ]
+    absorption: Absorption,
+    factors: Sequence[Grouping],
+    record: Record,
+    space: Space,
+    effects: Floats,
+) -> list[FactorEffects]:
+    """``effects`` are the dummies' coefficients beside the working columns."""
+    mixture = dependence = None
+    if not space.kept[0, 1:].all():
+        dependences = absorption.dependences(space)
+        mixture = np.random.default_rng(0).uniform(1, 2, len(dependences)) @ dependences
+        dependence = combine_lanes(absorption.table, mixture)
+    keys = [each.keys for each in factors]
+    found = record_effects(absorption.graph, absorption.null, keys, effects, mixture, dependence)
+    found[0].values[:, 0] += constant_of(record)
+    return found
 
 
 def labels_of(keys: Sequence[Array]) -> list[Any]:
     return plain_keys(keys[0]) if len(keys) == 1 else list(zip(*map(plain_keys, keys), strict=True))
 
 
-def add_effects(
-    index: Floats, effects: Sequence[Effect], given: Sequence[Sequence[Codes]], names: Sequence[str]
-) -> None:
-    if len(given) != len(effects):
-        raise InputError(f"The fit absorbed {len(effects)} factors, so absorb= needs as many here.")
-    complete, levels = ~np.isnan(index), []
-    for effect, labels, name in zip(effects, given, names, strict=True):
-        codes, keys, _ = cross(labels)
-        known, found = {label: i for i, label in enumerate(labels_of(effect.keys))}, labels_of(keys)
-        levels.append(np.array([*(known.get(label, -1) for label in found), -1])[codes])
-        unseen = complete & (levels[-1] < 0)
-        if unseen.any():
-            row = unseen.argmax()
-            raise InputError(
-                f"{name!r} has the level {found[codes[row]]!r} in row {row}, and the fit did not."
-            )
-        index += effect.values[levels[-1]]
-    main = next(
-        level for level, effect in zip(levels, effects, strict=True) if not effect.components
-    )
-    for level, effect, name in zip(levels, effects, names, strict=True):
-        if effect.components:
-            apart = complete & (effect.components[0][level] != effect.components[1][main])
-            if apart.any():
-                raise InputError(
-                    f"In row {apart.argmax()}, no fitted rows connect the level of {name!r} with "
-                    "the other factors' levels, so the sum of their effects is not identified."
-                )
+def _in_order(effect: FactorEffects) -> Array:
+    """The levels in the order of their labels, where those have one."""
+    try:
+        return np.lexsort(effect.keys[::-1])
+    except TypeError:
+        return np.arange(len(effect.values))
 
 
-def with_effects(
-    index: Floats, record: Record, spec: Spec, bound: Bound, unseen: str = "raise"
-) -> Floats:
-    """The first index with the effects, from that of the working columns alone."""
-    total = index - constant_of(record)
-    add_effects(total, record.effects, bound.absorbed, spec.layout.absorbed)
-    return total
+def _intercepts(effects: Sequence[FactorEffects], orders: Sequence[Array]) -> list[Floats]:
+    """With each factor but the first at zero in the first level of every component.
+
+    The partners join the factors in a tree. From its leaves towards the first factor, each hands
+    on what its components' first levels have.
+    """
+    values = [each.values[:, 0] - (each.values[:, 1:] * each.centres).sum(1) for each in effects]
+    edges: dict[tuple[int, int], tuple[Any, Any]] = {}
+    for f, each in enumerate(effects):
+        if each.partner is not None:
+            edges[f, each.partner] = each.components, each.partner_components
+            edges[each.partner, f] = each.partner_components, each.components
+
+    def gather(parent: int, visited: frozenset[int]) -> None:
+        for child in [f for f, other in edges if other == parent and f not in visited]:
+            gather(child, visited | {child})
+            own, parents = edges[child, parent]
+            last_first, base = orders[child][::-1], np.zeros(own.max() + 1)
+            base[own[last_first]] = values[child][last_first]
+            values[child] -= base[own]
+            values[parent] += base[parents]
+
+    gather(0, frozenset([0]))
+    return values
+
+
+def factor_names(spec: Spec) -> list[str]:
+    """Those of the absorbed factors, without their slopes."""
+    slopes = spec.layout.slopes or [()] * len(spec.layout.absorbed)
+    pairs = zip(spec.layout.absorbed, slopes, strict=True)
+    return [name.removesuffix(f"[{', '.join(own)}]") for name, own in pairs]
 
 
 def effects_by_level(record: Record, spec: Spec) -> dict[str, dict[Any, float]]:
-    pairs = zip(spec.layout.absorbed, record.effects, strict=True)
-    return {name: dict(zip(labels_of(e.keys), e.values.tolist(), strict=True)) for name, e in pairs}
+    if not record.effects:
+        return {}
+    orders, tables = list(map(_in_order, record.effects)), {}
+    intercepts = _intercepts(record.effects, orders)
+    for f, (name, effect) in enumerate(zip(factor_names(spec), record.effects, strict=True)):
+        labels = labels_of([keys[orders[f]] for keys in effect.keys])
+        columns = {name: intercepts[f]}
+        for j, slope in enumerate(spec.layout.slopes[f] if spec.layout.slopes else (), 1):
+            columns[f"{name}[{slope}]"] = effect.values[:, j]
+        for title, values in columns.items():
+            tables[title] = dict(zip(labels, values[orders[f]].tolist(), strict=True))
+    return tables
+
+
+def _levels(effect: FactorEffects, given: Sequence[Codes], name: str, checked: Flags) -> Array:
+    """Each row's level, or a negative number. A new one is an error in the rows ``checked``."""
+    if len(given) != len(effect.keys):
+        raise InputError(f"{name!r} crosses {len(effect.keys)} factors, and needs as many here.")
+    grouping = cross(given)
+    known = dict.fromkeys(labels_of(effect.dropped_keys), _NO_EFFECT)
+    known |= {label: level for level, label in enumerate(labels_of(effect.keys))}
+    found = labels_of(grouping.keys)
+    levels = np.array([*(known.get(label, _UNSEEN) for label in found), _NO_EFFECT])[grouping.codes]
+    if (unseen := checked & (levels == _UNSEEN)).any():
+        row = unseen.argmax()
+        raise InputError(
+            f"{name!r} has the level {found[grouping.codes[row]]!r} in row {row}, and the fit did "
+            "not. Pass unseen='nan' to predict NaN in such rows."
+        )
+    return levels
+
+
+class _NewRows:
+    """Rows by their levels of the absorbed factors. Those without one in each are not ``known``."""
+
+    def __init__(self, record: Record, spec: Spec, bound: Bound, checked: Flags) -> None:
+        self.effects, self.slopes = record.effects, bound.slopes or [()] * len(record.effects)
+        if len(bound.absorbed) != len(self.effects):
+            raise InputError(
+                f"The fit absorbed {len(self.effects)} factors, so absorb= needs as many here."
+            )
+        given = zip(self.effects, bound.absorbed, spec.layout.absorbed, strict=True)
+        levels = [_levels(*each, checked) for each in given]
+        self.known = np.logical_and.reduce([each >= 0 for each in levels])
+        self.levels = [np.maximum(each, 0) for each in levels]
+
+    def terms(self, tables: Sequence[Floats | None]) -> Floats:
+        """The tables taken as effects, with a row for each intercept and slope."""
+        terms = []
+        for table, effect, level, slopes in zip(
+            tables, self.effects, self.levels, self.slopes, strict=True
+        ):
+            if table is not None:
+                terms.append(table[level, 0])
+                terms += [
+                    table[level, j + 1] * (x - effect.centres[level, j])
+                    for j, x in enumerate(slopes)
+                ]
+        return np.reshape(terms, (-1, len(self.known)))
+
+    def misses(self, tables: Sequence[Floats | None], target: Any = 0) -> Flags:
+        terms = self.terms(tables)
+        return np.abs(terms.sum(0) - target) > _MISS * (1 + np.abs(terms).sum(0))
+
+    def null_sums(self) -> Array:
+        pairs = zip(self.effects, self.levels, strict=True)
+        return np.array([each.null[level] for each, level in pairs], np.int64).sum(0) % PRIME
+
+
+def with_effects(
+    index: Floats,
+    record: Record,
+    spec: Spec,
+    bound: Bound,
+    unseen: Literal["raise", "nan"] = "raise",
+) -> Floats:
+    """The first index with the effects, from that of the working columns alone.
+
+    It is NaN where the effects' sum has no estimate. Such a row is an error instead if it is not
+    like one that the fit dropped, unless ``unseen`` is "nan".
+    """
+    complete, effects = ~np.isnan(index), record.effects
+    rows = _NewRows(record, spec, bound, complete & (unseen == "raise"))
+    usable, sums = complete & rows.known, rows.null_sums()
+    apart = usable & (sums != 0) & ~np.isin(sums, effects[0].dropped_nulls)  # type: ignore[arg-type]
+    if unseen == "raise" and apart.any():
+        raise InputError(
+            f"In row {apart.argmax()}, the fitted rows do not connect the levels of "
+            f"{listing(spec.layout.absorbed)}, so the sum of their effects is not identified. Pass "
+            "unseen='nan' to predict NaN in such rows."
+        )
+    usable &= sums == 0
+    unknown = rows.misses([each.drift for each in effects])
+    if effects[0].mixture is not None:
+        [mixed] = along(record, spec, bound.block, [effects[0].mixture])
+        unknown |= rows.misses([each.dependence for each in effects], mixed)
+    if count := np.count_nonzero(usable & unknown):
+        warn(
+            f"{count:,} rows depend on a dropped column or on a varying slope that the fitted rows "
+            "do not identify, so their predictions are NaN.",
+            CollinearityWarning,
+        )
+    total = rows.terms([each.values for each in effects]).sum(0) - constant_of(record)
+    return np.where(usable & ~unknown, index + total, np.nan)

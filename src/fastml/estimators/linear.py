@@ -1,27 +1,31 @@
 """Least squares, with or without absorbed effects."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from .._kernels.linalg.status import Status, screen
+from .._kernels.passes.levels import combine_lanes
 from .._types import Array, Flags, Floats
 from ..analysis.effects import recover_effects
 from ..analysis.record import Record, Spec
 from ..covariance.base import Covariance, CovarianceType, Equations
 from ..covariance.kinds import CLASSICAL
 from ..data.block import Block, Source
-from ..data.layout import Design
+from ..data.layout import NOTHING, Design
 from ..errors import InputError
 from ..families.family import LEAST_SQUARES, SAMPLE_MEAN
 from ..results.linear import LinearFit
-from ..solvers.absorb import Absorption, absorb, clustered_parameters
 from ..solvers.batched import OK, failed
 from ..solvers.coordinates import Coordinates, Point, coordinates_of
+from ..solvers.effects.absorption import Absorption, absorb
+from ..solvers.effects.factors import Sample
 from ..solvers.first_pass import FirstPass, first_pass
 from ..solvers.least_squares import refined_coefficients
 from ..solvers.objective import RowScores
 from ..solvers.space import Space, span
+from .factors import Singletons, factors_of, keeps_singletons, with_rows_dropped
 from .options import LINEAR_KEYS, Options
 from .pipeline import estimator
 from .plan import Model, Plan, make_plan
@@ -40,11 +44,12 @@ class Reduced(NamedTuple):
     absorption: Absorption | None = None
     absorbed: int = 0
     clustered: int = 0
+    sample: Sample | None = None
 
     def span(self, intercept: bool, select: Flags | None = None) -> Space:
         if self.absorption is None:
             return span(self.first, intercept, select)
-        return span(self.first, True, select, self.absorption.explained, self.absorption.tolerance)
+        return self.absorption.span(select)
 
     def screen(self, space: Space, columns: int) -> tuple[Array, Floats]:
         """The statuses, and the residual degrees of freedom."""
@@ -72,8 +77,8 @@ class Reduced(NamedTuple):
         )
 
 
-def reduce(design: Design, kind: CovarianceType) -> Reduced:
-    source = design.source
+def reduce(design: Design, kind: CovarianceType, options: Mapping[str, Any] = NOTHING) -> Reduced:
+    source, keeps = design.source, keeps_singletons(options)
     if not design.absorbed:
         return Reduced(source, first_pass(source, KERNEL))
     if getattr(kind, "power", 0):
@@ -81,9 +86,11 @@ def reduce(design: Design, kind: CovarianceType) -> Reduced:
             f"{kind.label} is not available with absorbed effects. Use HC1 or clusters."
         )
     assert isinstance(source, Block)
-    found = absorb(source, KERNEL)
-    counted = clustered_parameters(found, source.clusters) if source.clusters else found.parameters
-    return Reduced(found.block, found.first, found, found.parameters - 1, counted - 1)
+    found, sample = absorb(source, KERNEL, factors_of(design), keeps)
+    if isinstance(found, Block):
+        return Reduced(found, first_pass(found, KERNEL), sample=sample)
+    absorbed, clustered = found.parameters() - 1, found.parameters(source.clusters) - 1
+    return Reduced(found.block, found.first, found, absorbed, clustered, sample)
 
 
 def linear_record(
@@ -101,14 +108,22 @@ def linear_record(
     record = record_of(
         spec, reduced.first, coordinates, status, space.theta, covariance, df, coefficients
     )
+    if reduced.sample is not None:
+        record = with_rows_dropped(record, reduced.sample)
     if found is None or record.status[0]:
         return record
-    total = space.measures["total"] + found.explained[-1] - found.mean[-1] ** 2
-    return record._replace(total=total, effects=recover_effects(found, design.absorbed, record))
+    total = space.measures["total"] + found.explained[-1] - found.mean**2
+    # The effects of the residual, which is the response less the fit of the tile's columns.
+    residual, size = np.zeros(len(found.explained)), space.theta.shape[1]
+    residual[:size], residual[-1] = -space.whitener[0, :size, :size] @ space.theta[0], 1
+    effects = combine_lanes(found.table, residual / space.basis.response_scale[0])
+    return record._replace(
+        total=total, effects=recover_effects(found, design.absorbed, record, space, effects)
+    )
 
 
 def solve_linear(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
-    return solve_reduced(design, spec, reduce(design, spec.kind or CLASSICAL))
+    return solve_reduced(design, spec, reduce(design, spec.kind or CLASSICAL, plan.options))
 
 
 def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = True) -> Record:
@@ -143,7 +158,13 @@ _NORMAL = OLS._replace(
 
 @estimator
 def ols(
-    y: Any, X: Any = None, *, absorb: Any = None, use_t: bool = True, **options: Unpack[Options]
+    y: Any,
+    X: Any = None,
+    *,
+    absorb: Any = None,
+    singletons: Singletons = "drop",
+    use_t: bool = True,
+    **options: Unpack[Options],
 ) -> Plan[LinearFit]:
     """Least squares by Householder QR.
 
@@ -154,7 +175,10 @@ def ols(
         ``intercept=True`` adds a constant.
     absorb
         Factors whose effects are absorbed: an array of labels or a list of them. In a formula
-        they follow a bar, as in "y ~ x | firm + year".
+        they follow a bar, as in "y ~ x | firm + year", where ``firm[year]`` adds a slope for
+        each firm.
+    singletons
+        Whether to "drop" or "keep" the rows that are alone in a level of an absorbed factor.
     use_t
         False gives normal and chi-squared tests in place of t and F.
     **options
@@ -167,7 +191,8 @@ def ols(
     >>> fit.params.round(3), fit.se.round(4)
     (array([0.217, 0.098, 0.01 ]), array([0.116 , 0.0082, 0.0016]))
     """
-    return make_plan(OLS, y, X, options, use_t=use_t, absorb=absorb)
+    settings = {"singletons": singletons}
+    return make_plan(OLS, y, X, options, settings=settings, use_t=use_t, absorb=absorb)
 
 
 @estimator

@@ -1,12 +1,15 @@
 from ..._types import Flags, Floats
+from ..families.family import Family
 from ..tiles.dummies import Dummies, Effects
 from ..tiles.rows import Rows
+from ..tiles.scaling import Basis
 
 def level_sums(
     rows: Rows,
     low: int,
     high: int,
-    basis: Floats,
+    family: Family,
+    basis: Basis,
     dummies: Dummies,
     live: Flags,
     weights: Floats | None,

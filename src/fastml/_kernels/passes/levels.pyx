@@ -3,18 +3,21 @@ import numpy as np
 
 from libc.stdint cimport uint8_t
 
+from ..families.family cimport Family
 from ..tiles.cursor cimport ONES, Cursor, Tile
 from ..tiles.dummies cimport FM_LANES, Dummies, Effects
 from ..tiles.isa cimport LD, TILE, simd
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
-from ..tiles.rows cimport RESPONSE, Rows
+from ..tiles.records cimport Tally, new_tallies, tallies_in
+from ..tiles.rows cimport Rows
 
 from ..tiles.dummies import new_table
 
 
-def level_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, Dummies dummies, live, weights):
-    """D'WZ for the tile's columns Z. Marks the rows that take part in ``live``, and fills in
-    their ``weights`` unless that is None."""
+def level_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis, Dummies dummies,
+               live, weights):
+    """D'WZ for the tile's columns Z. The last is the family's working response. Clears the
+    rows that take no part in ``live``, and fills in the ``weights`` unless that is None."""
     cdef Cursor cursor = Cursor(rows, basis)
     cdef Tile* t = &cursor.tile
     table = new_table(dummies.size, rows.width)
@@ -23,10 +26,14 @@ def level_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, Dummies dummie
     cdef uint8_t* first = flags(live)
     cdef uint8_t* takes_part
     cdef double* weight = NULL if weights is None else doubles(weights)
+    cdef double[TILE] working
+    tallies = new_tallies(1)
+    cdef Tally* tally = tallies_in(tallies)
+    t.sums = scratch(cursor.owner, family.sums)
     with nogil:
         cursor.start(0, low, high)
         while cursor.next():
-            cursor.respond(t.field[<int>RESPONSE])
+            cursor.respond(family.prepare(t, working, tally))
             dummies.scatter(sums, ld, t.window.first, t.z, t.n, t.weight)
             takes_part = first + t.window.first
             if t.live < t.n:

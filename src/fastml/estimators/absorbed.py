@@ -1,0 +1,221 @@
+"""Likelihoods with absorbed effects: which rows are left, their maximum, and its record."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._kernels.linalg.status import Status
+from .._types import Flags, Floats
+from ..analysis.effects import recover_effects
+from ..analysis.record import Record, Spec
+from ..covariance.base import likelihood_equations
+from ..data.block import Block
+from ..data.layout import Design
+from ..errors import InputError
+from ..habits import check_choice
+from ..solvers.batched import OK
+from ..solvers.diagnosis import blame_flatness
+from ..solvers.effects.absorption import Absorption, absorb_sample, keeping, repeated_rows
+from ..solvers.effects.factors import (
+    AbsorbedFactor,
+    Sample,
+    drop_one_sided,
+    drop_separated,
+    drop_singletons,
+    sample_of,
+)
+from ..solvers.effects.profile import Profile
+from ..solvers.effects.search import Search, Signs, problem_of, search, signs_of
+from ..solvers.newton import Maximum, maximize
+from ..solvers.problem import Problem, set_up
+from ..solvers.space import mean_square_triangle
+from .factors import factors_of, keeps_singletons, with_rows_dropped
+from .likelihood import (
+    coefficients_from,
+    likelihood_covariance,
+    maximum_record,
+    require_robust,
+    search_record,
+    solve_likelihood,
+)
+from .options import limits_of
+from .plan import Model, Plan
+from .records import record_of
+
+F = TypeVar("F")
+
+# A column takes part in a dependence if its share of it is above this.
+_PART = 1e-6
+
+
+class Attempt(NamedTuple):
+    """A fit to one sample. It has no absorption if no rows are left, and no search if it failed
+    before one."""
+
+    sample: Sample
+    problem: Problem
+    absorption: Absorption | None = None
+    profile: Profile | None = None
+    search: Search | None = None
+
+    @property
+    def rank(self) -> int:
+        if self.absorption is None:
+            return 0
+        return self.absorption.null.rank + int(np.count_nonzero(self.problem.coordinates.used))
+
+
+class Task(NamedTuple):
+    block: Block
+    factors: list[AbsorbedFactor]
+    signs: Signs
+    spec: Spec
+    plan: Plan[Any]
+
+    def thinned(self, sample: Sample) -> Sample:
+        """Without one-sided levels and singletons, each of which may give rise to the other."""
+        keeps, repeated = keeps_singletons(self.plan.options), repeated_rows(self.block)
+        while True:
+            sample = drop_one_sided(self.factors, sample, self.signs.values)
+            fewer = sample if keeps else drop_singletons(self.factors, sample, repeated)
+            if fewer.singletons == sample.singletons:
+                return sample
+            sample = fewer
+
+    def attempt(self, sample: Sample, rectifies: bool = True) -> Attempt:
+        spec, options = self.spec, self.plan.options
+        block = keeping(self.block, self.signs.live, sample.live)
+        if self.signs.faulty or not sample.live.any():
+            return Attempt(sample, set_up(block, spec.family, spec.parameters))
+        absorption = absorb_sample(block, spec.family.kernel, self.factors, sample)
+        problem = problem_of(absorption, spec.family, spec.parameters)
+        problem = problem._replace(status=require_robust(spec, problem.first.tally, problem.status))
+        if problem.status[0] != OK:
+            return Attempt(sample, problem, absorption)
+        given = options.get("start")
+        if given is not None:
+            coefficients = coefficients_from(given, "start", spec)
+            given = problem.coordinates.working(spec.parameters, coefficients)[0]
+        profile = Profile(absorption, spec.family.kernel, problem.coordinates)
+        found = search(problem, profile, self.signs, limits_of(options), given, rectifies)
+        return Attempt(sample, problem, absorption, profile, found)
+
+
+def _without_separated_rows(task: Task, first: Attempt) -> Attempt:
+    attempt = first
+    while attempt.search and attempt.search.separated is not None:
+        kept = attempt.sample.live & ~attempt.search.separated
+        fewer = task.attempt(task.thinned(drop_separated(task.factors, attempt.sample, kept)))
+        # Separated rows alone identify some parameter. Others, such as one with an x of 1e9, were
+        # only fitted with near certainty.
+        attempt = fewer if fewer.rank < attempt.rank else task.attempt(attempt.sample, False)
+    return attempt
+
+
+def _separating_columns(first: Attempt, last: Attempt) -> Flags:
+    """By place in theta: the regressors that the dropped rows alone identified."""
+    kept, absorption = first.problem.coordinates.kept[0], last.absorption
+    marks, width = np.zeros_like(kept), len(first.problem.coordinates.whitener[0])
+    if last is first:
+        return marks
+    if absorption is None:
+        marks[1:width] = kept[1:width]
+        return marks
+    space = last.problem.coordinates.main
+    sizes = np.linalg.norm(mean_square_triangle(space.triangle)[0], axis=0)
+    dropped = np.flatnonzero(~space.kept[0, 1:]) + 1
+    for column, dependence in zip(dropped, absorption.dependences(space), strict=True):
+        if kept[column]:
+            whole = sizes[column] + np.sqrt(absorption.explained[column])
+            marks[1:width] |= (np.abs(dependence) * sizes > _PART * whole)[1:] & (whole > 0)
+            marks[column] = True
+    return marks
+
+
+def _without_distance(found: Maximum) -> Maximum:
+    """The search in the model's parameters alone."""
+    here = found.here._replace(
+        score=found.here.score[:, :-1],
+        information=np.ascontiguousarray(found.here.information[:, :-1, :-1]),
+    )
+    return found._replace(theta=found.theta[:, :-1].copy(), here=here)
+
+
+def _failure(attempt: Attempt, spec: Spec, status: Status, signs: Floats | None = None) -> Record:
+    """``signs`` marks the parameters to blame, by place in theta."""
+    problem, nobody = attempt.problem, np.zeros(1, bool)
+    start, objective = np.zeros((1, spec.parameters.size)), problem.objective
+    found = maximize(objective.derivatives, start, nobody, problem.geometry(), limits_of({}))
+    blamed = np.full(1, None, object)
+    if signs is not None:
+        pairs = zip(spec.names, signs[spec.parameters.named], strict=True)
+        blamed[0] = {name: int(sign) for name, sign in pairs if sign}
+    statuses = np.full_like(problem.status, status)
+    return maximum_record(
+        spec, problem.first, problem.coordinates, objective, found, statuses, blamed=blamed
+    )
+
+
+def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:
+    _, problem, absorption, profile, searched = attempt
+    if absorption is None or profile is None or searched is None:
+        return _failure(attempt, spec, Status(problem.status[0]))
+    if searched.found is None:
+        return _failure(attempt, spec, Status.BAD_START)
+    found, first, coordinates = (
+        _without_distance(searched.found),
+        problem.first,
+        problem.coordinates,
+    )
+    if found.status[0] != OK:
+        return _failure(attempt, spec, *blame_flatness(problem, searched.start[None, :-1], found))
+    summary = search_record(spec, first, found)
+    needs_scores = summary.pseudo[0] if spec.kind is None else spec.kind.label != "classical"
+    scores = (profile if needs_scores else problem.objective).scores(
+        found.theta, found.status == OK
+    )
+    equations = likelihood_equations(
+        scores, summary.information, coordinates.used, first.tally, absorption.null.rank
+    )
+    covariance = likelihood_covariance(spec, equations, summary.pseudo)
+    record = record_of(
+        spec, first, coordinates, found.status, found.theta, covariance, equations.df_resid,
+        search=summary,
+    )  # fmt: skip
+    effects = profile.effects(searched.found.theta[0])
+    return record._replace(
+        effects=recover_effects(absorption, design.absorbed, record, coordinates.main, effects)
+    )
+
+
+def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
+    keeps_singletons(plan.options)
+    if not design.absorbed:
+        return solve_likelihood(design, spec, plan)
+    separation = plan.options.get("separation") or "raise"
+    check_choice("separation", separation, ("raise", "drop"))
+    indices = spec.parameters.indices
+    if len(indices) > 2 or any(each.columns for each in indices[1:]):
+        raise InputError(
+            f"{plan.model.name} cannot absorb effects beside a second index. Use C(factor)."
+        )
+    block, factors = design.source, factors_of(design)
+    assert isinstance(block, Block)
+    task = Task(block, factors, signs_of(block, spec.family), spec, plan)
+    sample = sample_of(factors, task.signs.live, block.threads)
+    first = task.attempt(sample if task.signs.faulty else task.thinned(sample))
+    last = _without_separated_rows(task, first)
+    separating = _separating_columns(first, last)
+    if separating.any() and (separation == "raise" or last.absorption is None):
+        record = _failure(first, spec, Status.SEPARATED, separating.astype(float))
+    else:
+        record = _record(last, design, spec)
+    unknown = separating[None, spec.parameters.named]
+    params, se = (np.where(unknown, np.nan, each) for each in (record.params, record.se))
+    return with_rows_dropped(record._replace(params=params, se=se, separated=unknown), last.sample)
+
+
+def absorbing(model: Model[F]) -> Model[F]:
+    """A likelihood of one index, and at most one extra parameter, that can absorb effects."""
+    keys = model.keys | {"absorb", "singletons"}
+    return model._replace(solve=solve_absorbed, keys=keys, absorbs=True)

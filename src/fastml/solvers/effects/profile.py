@@ -1,0 +1,201 @@
+"""A likelihood with its absorbed effects profiled out, one Newton step at a time.
+
+At any point, one weighted projection gives the score and the information with the effects
+eliminated, and the effects' own Newton step. Those take that step together with the parameters,
+rather than climb to their maximum for each value of them. To the search it is one more parameter,
+the last: the distance along it, as a root mean square of the index. So the line search guards the
+whole step, and the search stops only when the effects have converged too.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._kernels.families.family import Family as Kernel
+from ..._kernels.passes.levels import add_scaled, combine_lanes, lane_products
+from ..._kernels.passes.profiled import expand_likelihood, fill_scores
+from ..._kernels.tiles.dummies import Effects, new_table
+from ..._kernels.tiles.scaling import Basis
+from ..._types import Flags, Floats
+from ..coordinates import Coordinates
+from ..objective import Evaluation, RowScores, given_scores
+from .absorption import Absorption
+from .projection import Projection
+
+# A step's projection is as loose as keeps Newton's convergence quadratic, within these bounds
+# relative to the step. It need never be finer than the last, in units of the index.
+_LOOSEST, _TIGHTEST, _FINEST = 3e-2, 1e-4, 1e-9
+# A level of little weight hardly counts in a root mean square, so this share of the largest move
+# of any effect also bounds the step's length from below.
+_LARGEST_MOVE = 1e-4
+# A trial this much below the last point, relatively, is rejected whatever its derivatives are.
+_CLEARLY_LOWER = 1e-8
+# No rows are separated if the decrement is below every one-sided row's w s^2 / h: the slopes that
+# the step predicts then keep their signs and are orthogonal to all columns (Stiemke's lemma). The
+# margin allows for loose projections, and the second bound for steps too small for them to see.
+_PROOF, _VISIBLE = 1e-2, 1e-15
+_NEAR = 1e-2  # that proof cannot succeed after a step longer than this
+
+
+class LanePoint(NamedTuple):
+    """What the passes in ``profiled.pyx`` read."""
+
+    family: Kernel
+    basis: Basis
+    whitener: Floats
+    effects: Effects
+    theta: Floats
+
+
+class Expansion(NamedTuple):
+    """The quadratic expansion at ``theta``, whose last entry is the effects' distance so far.
+
+    ``table`` describes the same point, with the lanes' effects brought up to date. ``step`` is the
+    effects' Newton step, of this ``length``. ``rows`` has each row's weight in the projection, its
+    slope in the index, and that in any extra parameter before ``change`` was added to the table.
+    """
+
+    theta: Floats
+    evaluation: Evaluation
+    table: Floats
+    step: Floats
+    length: float
+    decrement: float
+    projection: Projection
+    rows: Floats
+    change: Floats
+    least_margin: float
+
+
+def _merge(first: Any, second: Any) -> Any:
+    sums = np.add(first[0], second[0], out=first[0])
+    return sums, first[1] + second[1], first[2] + second[2], min(first[3], second[3])
+
+
+class Profile:
+    """The objective. ``anchor`` is the last point that the search accepted."""
+
+    anchor: Expansion
+
+    def __init__(self, absorption: Absorption, kernel: Kernel, coordinates: Coordinates) -> None:
+        self.absorption, self.kernel, self.coordinates = absorption, kernel, coordinates
+        self.block = replace(absorption.block, effects=None)
+        self.block.rows.finite = absorption.block.rows.finite
+        self.size, self.columns = coordinates.used.shape[1], self.block.rows.width - 1
+        self._trials: dict[bytes, Expansion] = {}
+
+    def first_table(self) -> Floats:
+        """The least-squares effects of the working columns, with none yet in the index."""
+        table = new_table(self.absorption.graph.size, self.size + 1)
+        for j in range(1, self.columns):
+            own = self.coordinates.whitener[0, : j + 1, j].copy()
+            table[:, j] = combine_lanes(self.absorption.table, own)
+        return table
+
+    def _point(self, theta: Floats, table: Floats) -> LanePoint:
+        effects = Effects(self.absorption.graph.dummies, table)
+        basis, whitener = self.coordinates.basis, self.coordinates.whitener
+        return LanePoint(self.kernel, basis, whitener, effects, theta[: self.size].copy())
+
+    def expand(
+        self, theta: Floats, table: Floats, last: Expansion | None = None, saturated: bool = False
+    ) -> Expansion | Evaluation:
+        """Just the log-likelihood if it is not finite, or is clearly below that at ``last``."""
+        size, rows = self.size, np.empty((1 + self.kernel.indices, self.block.length))
+        earlier = last.projection if last else self.absorption.projection
+        last_length = last.length if last else 1.0
+        point, near = self._point(theta, table), last_length < _NEAR
+        sums, gram, totals, margin = self.block.run_on(
+            earlier.edges, expand_likelihood, _merge, point, saturated, near, rows
+        )
+        finite = np.isfinite(totals).all() and np.isfinite(gram[: size + 1, :size]).all()
+        floor = last.evaluation.loglik[0] if last else -np.inf
+        if not finite or totals[0] < floor - _CLEARLY_LOWER * (abs(floor) + len(rows[0])):
+            loglik = np.array([totals[0] if finite else np.nan])
+            return Evaluation(loglik, np.zeros((1, size + 1)), np.eye(size + 1)[None])
+
+        mass, masses = gram[0, 0], sums[:, 0].copy()
+        sums[:, 0] = 0
+        projection = Projection(self.absorption.graph, rows[0], earlier, masses)
+        tolerance = min(max(last_length**2, _TIGHTEST), _LOOSEST)
+        change = projection.solve(sums, tolerance, mass * (_FINEST / tolerance) ** 2)
+        explained = lane_products(sums, change)[: size + 1, : size + 1]
+        step, decrement = change[:, size].copy(), max(float(explained[size, size]), 0.0)
+        length = max(np.sqrt(decrement / mass), _LARGEST_MOVE * max(step.max(), -step.min()))
+        moved = add_scaled(table, change, np.ones(table.shape[1]))
+        moved[:, size] = table[:, size] - combine_lanes(change, theta[: self.columns].copy())
+
+        lower = np.tril(gram[: size + 1, : size + 1] - (explained + explained.T) / 2)
+        lower[1:, 0] = 0
+        score, information = lower[size].copy(), lower + np.tril(lower, -1).T
+        if size > self.columns:
+            score[size - 1] += totals[1]
+            information[size - 1, size - 1] += totals[2]
+        information[size], information[:, size], score[size] = 0, 0, 0
+        information[size, size] = mass
+        if decrement > 0:
+            score[size], information[size, size] = decrement / length, decrement / length**2
+        evaluation = Evaluation(totals[:1], score[None], information[None])
+        return Expansion(
+            theta, evaluation, moved, step, length, decrement, projection, rows, change, margin
+        )
+
+    def table_at(self, theta: Floats) -> Floats:
+        """The anchor's table, with the effects moved to go with theta."""
+        anchor, size = self.anchor, self.size
+        table, distance = new_table(*anchor.table.shape), theta - anchor.theta
+        table[:] = anchor.table
+        if anchor.decrement > 0:
+            table[:, size] -= anchor.step * (distance[size] / anchor.length)
+        if size > self.columns:
+            table[:, size] += table[:, size - 1] * distance[size - 1]
+        return table
+
+    def derivatives(self, theta: Floats, active: Flags, order: int = 2) -> Evaluation:
+        if np.array_equal(theta[0], self.anchor.theta):
+            return self.anchor.evaluation
+        found = self.expand(theta[0], self.table_at(theta[0]), self.anchor)
+        if isinstance(found, Evaluation):
+            return found
+        if order == 2:
+            self._trials[found.evaluation.score.tobytes()] = found
+        return found.evaluation
+
+    def accept(self, here: Evaluation) -> None:
+        """Move the anchor to the trial that gave this evaluation."""
+        self.anchor = self._trials.get(here.score.tobytes(), self.anchor)
+        self._trials.clear()
+
+    def proves_existence(self, decrement: float) -> bool:
+        """Whether the anchor, with this decrement of the whole step, shows no rows separated."""
+        mass = self.anchor.evaluation.information[0, 0, 0]
+        return bool(max(decrement, _VISIBLE * mass) < _PROOF * self.anchor.least_margin)
+
+    def _lanes_times(self, slopes: Floats, table: Floats) -> Floats:
+        out = np.empty((self.size, self.block.length))
+        point, edges = self._point(self.anchor.theta, table), self.anchor.projection.edges
+        self.block.run_on(edges, fill_scores, lambda *_: None, point, slopes, out)
+        return out
+
+    def working_columns(self) -> Floats:
+        """Those that are used, less the anchor's effects, with a row for each."""
+        lanes = self._lanes_times(np.ones(self.block.length), self.anchor.table)
+        return lanes[1 : self.columns][self.coordinates.used[0, 1 : self.columns]]
+
+    def scores(self, theta: Floats, active: Flags) -> RowScores:
+        """The rows' scores at the anchor, less their parts in the effects' scores."""
+        anchor, table = self.anchor, self.anchor.table
+        if self.size > self.columns:
+            table = table.copy()
+            table[:, self.columns] = anchor.change[:, self.columns]
+        scores = self._lanes_times(anchor.rows[1], table)
+        if self.size > self.columns:
+            scores[-1] += anchor.rows[2]
+        return given_scores(self.block, scores.T, self.coordinates.basis.weight_scale[0])
+
+    def effects(self, theta: Floats) -> Floats:
+        """Each dummy's coefficient at theta, beside the working columns as they are."""
+        coefficients = np.zeros(self.size + 1)
+        coefficients[: self.columns], coefficients[-1] = -theta[: self.columns], -1
+        return combine_lanes(self.table_at(theta), coefficients)

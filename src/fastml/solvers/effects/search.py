@@ -1,0 +1,212 @@
+"""The maximum of a likelihood with absorbed effects, or the rows that stand in its way."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.linalg.status import Status, screen
+from ..._kernels.passes.levels import combine_lanes
+from ..._kernels.passes.profiled import row_signs
+from ..._kernels.tiles.scaling import plain_basis
+from ..._types import Array, Flags, Floats
+from ...data.block import Block
+from ...families.family import Family, Setup
+from ...families.layout import Parameters
+from ..batched import failed
+from ..coordinates import coordinates_of
+from ..line_search import Step
+from ..newton import Geometry, Limits, Maximum, maximize, newton_step
+from ..objective import Evaluation
+from ..problem import Problem
+from ..starts import default_start, fits_exactly
+from .absorption import Absorption
+from .profile import Expansion, Profile
+from .rectifier import separated_rows
+
+_ONE = np.ones(1, bool)
+# The step that ends a search is still taken, which leaves an error of its square. The length of a
+# step of many effects stays far above that of the parameters' own, so its bound is wider.
+_TOLERANCE_FACTOR = 100
+# The extra parameter is held until the index is this close: before, the likelihood is not concave.
+_ROUGH = Limits(tol=0.1, max_iter=20, patient=True)
+# Separation shows as a small decrement (per unit of weight) that falls only by a factor near e.
+_SMALL, _SLOW, _STEPS_BETWEEN_CHECKS = 1e-6, 0.05, 10
+
+
+class Signs(NamedTuple):
+    """Which rows take part, and for each the way its index can run off: see ``Family.signs``."""
+
+    live: Flags
+    values: Array
+    faulty: bool
+
+
+class Search(NamedTuple):
+    """``found`` has the effects' distance as its last parameter. ``separated`` marks rows to be
+    dropped, if the search found any and stopped for that."""
+
+    start: Floats
+    found: Maximum | None
+    separated: Flags | None = None
+
+
+class _Separated(Exception):
+    """Carries the rows out of the search."""
+
+
+def signs_of(block: Block, family: Family) -> Signs:
+    live, values = np.empty(block.length, bool), np.empty(block.length, np.int8)
+    basis = plain_basis(block.rows.width)
+    return Signs(live, values, block.run(row_signs, max, family.kernel, basis, live, values))
+
+
+def problem_of(absorption: Absorption, family: Family, parameters: Parameters) -> Problem:
+    """The constant is among the effects, so it is not a parameter."""
+    first, space = absorption.first, absorption.span()
+    coordinates = coordinates_of(parameters, [space, *[None] * (len(parameters.indices) - 1)])
+    least_rows = absorption.null.rank + int(space.measures["rank"][0]) - 1 + family.has_spread
+    status = screen(first.tally, first.fault, space.measures, least_rows)
+    used = coordinates.used & (np.arange(parameters.size) > 0)
+    problem = Problem(
+        absorption.block, family, parameters, first, coordinates._replace(used=used), status
+    )
+    return problem._replace(status=failed(status, fits_exactly(problem), Status.BOUNDARY))
+
+
+def _least_squares_start(problem: Problem) -> Floats:
+    """With the family's guess at any extra parameter. It must not climb without the effects."""
+    theta = default_start(problem._replace(family=replace(problem.family, start=None)), _ONE)
+    if problem.family.start is None:
+        return theta[0]
+    setup = Setup(
+        theta=theta,
+        variance=problem.coordinates.main.measures["residual"]
+        / problem.first.basis.response_scale**2,
+        tally=problem.first.tally,
+        sums=problem.first.sums,
+        slices=tuple(placed.parameters for placed in problem.parameters.indices),
+        derivatives=lambda at: problem.objective.derivatives(at, _ONE),
+        climb=lambda at, free, tol: (at, np.zeros(1)),
+    )
+    return np.r_[theta[0, :-1], problem.family.start(setup)[0, -1]]
+
+
+def _begin(problem: Problem, profile: Profile, signs: Signs) -> Floats | None:
+    """Set the profile's first anchor, and return where the search starts. None if the likelihood
+    is not finite there.
+
+    Where every row is one-sided, as in binary models, the start is the least-squares fit of the
+    working response. Otherwise that fit can lie far below a level's mean, from where Newton's step
+    overshoots, so it is weighted by the curvature at the working response.
+    """
+    absorption, columns, size = profile.absorption, profile.columns, profile.size
+    theta = np.append(_least_squares_start(problem), 0)
+    table, constant = profile.first_table(), theta[0]
+    theta[0] = 0
+    if signs.values[absorption.graph.live].all():
+        response = np.eye(columns + 1)[columns] / -absorption.first.basis.response_scale[0]
+        table[:, size] = combine_lanes(absorption.table, response)
+        table[: absorption.graph.factors[absorption.graph.main].size, size] -= constant
+        first = profile.expand(theta, table)
+        if not isinstance(first, Expansion):
+            return None
+        profile.anchor = first
+        return theta
+    theta[:columns] = 0
+    first = profile.expand(theta, table, saturated=True)
+    if not isinstance(first, Expansion):
+        return None
+    # That expansion is of no point in the model, so any log-likelihood may follow it.
+    nowhere = first.evaluation._replace(loglik=np.array([-np.inf]))
+    profile.anchor = first._replace(evaluation=nowhere)
+    free = np.arange(size + 1) != columns if size > columns else np.True_
+    return (
+        theta + newton_step(first.evaluation, _ONE, _geometry(problem, profile, free)).direction[0]
+    )
+
+
+def _geometry(problem: Problem, profile: Profile, free: Flags | np.bool = np.True_) -> Geometry:
+    plain = problem.geometry()
+    assert plain.metric is not None
+    metric = np.pad(plain.metric, ((0, 0), (0, 1), (0, 1)))
+    metric[0, -1, -1] = 1
+    return plain._replace(
+        used=np.append(plain.used, [[True]], 1) & free,
+        mass=np.maximum(plain.mass, profile.anchor.evaluation.information[0, 0, 0]),
+        metric=metric,
+    )
+
+
+class _Watch:
+    """Follows the search: moves the profile's anchor, and looks for separated rows if it must."""
+
+    def __init__(self, profile: Profile, signs: Array, suspicious: bool) -> None:
+        self.profile, self.signs = profile, signs
+        self.settled = not suspicious
+        self.decrement, self.wait = np.inf, 0
+
+    def __call__(self, theta: Floats, here: Evaluation, step: Step) -> Step:
+        self.profile.accept(here)
+        decrement, before = step.decrement[0], self.decrement
+        self.decrement, self.wait = decrement, self.wait - 1
+        self.settled |= self.profile.proves_existence(decrement)
+        if (
+            self.wait <= 0
+            and _SLOW * before < decrement < _SMALL * self.profile.absorption.first.tally["mass"][0]
+        ):
+            self.rectify()
+        return step
+
+    def finish(self, found: Maximum) -> None:
+        self.profile.accept(found.here)
+        self.settled |= self.profile.proves_existence(found.step.decrement[0])
+        self.rectify()
+
+    def rectify(self) -> None:
+        if self.settled:
+            return
+        profile, self.wait = self.profile, _STEPS_BETWEEN_CHECKS
+        graph, (curvature, slope, *_) = profile.absorption.graph, profile.anchor.rows
+        weighted = slope * profile.absorption.projection.row_weights()
+        residual = weighted / np.where(curvature > 0, curvature, np.inf)
+        rows = separated_rows(graph, profile.working_columns(), self.signs, curvature, residual)
+        if rows is not None:
+            raise _Separated(rows)
+
+
+def search(
+    problem: Problem,
+    profile: Profile,
+    signs: Signs,
+    limits: Limits,
+    given: Floats | None,
+    rectifies: bool,
+) -> Search:
+    """``given`` is the user's start. Unless it ``rectifies``, no rows are looked for."""
+    start = _begin(problem, profile, signs)
+    if start is None:
+        return Search(np.zeros(profile.size + 1), None)
+    here = profile.derivatives(start[None], _ONE)
+    if given is not None:
+        theirs = np.r_[0, given[1:], start[-1]]
+        there = profile.derivatives(theirs[None], _ONE)
+        if there.loglik[0] > np.nan_to_num(here.loglik[0], nan=-np.inf):
+            start, here = theirs, there
+    profile.accept(here)
+    watch = _Watch(profile, signs.values, rectifies and bool(signs.values.any()))
+    limits = Limits(
+        min(limits.tol * _TOLERANCE_FACTOR, max(limits.tol, 1e-3)), limits.max_iter, True
+    )
+    try:
+        if profile.size > profile.columns:
+            held = _geometry(problem, profile, np.arange(profile.size + 1) != profile.columns)
+            rough = maximize(profile.derivatives, start[None], _ONE, held, _ROUGH, watch)
+            profile.accept(rough.here)
+            start = profile.anchor.theta
+        geometry = _geometry(problem, profile)
+        found = maximize(profile.derivatives, start[None], _ONE, geometry, limits, watch)
+        watch.finish(found)
+    except _Separated as stop:
+        return Search(start, None, stop.args[0])
+    return Search(start, found)
