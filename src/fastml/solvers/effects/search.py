@@ -77,7 +77,7 @@ def problem_of(absorption: Absorption, family: Family, parameters: Parameters) -
 def _least_squares_start(problem: Problem) -> Floats:
     """With the family's guess at any extra parameter. It must not climb without the effects."""
     theta = default_start(problem._replace(family=replace(problem.family, start=None)), _ONE)
-    if problem.family.start is None:
+    if problem.family.start is None or len(problem.parameters.indices) == 1:
         return theta[0]
     setup = Setup(
         theta=theta,
