@@ -112,7 +112,7 @@ def test_a_regressor_that_separates_is_named(rng):
     data = panel(rng, "poisson")
     data["ban"] = (data.y == 0) & (data.index % 2 == 0)
     data["mixed"] = data.z + data.ban + data.b
-    with pytest.raises(fm.SeparationError, match="'z' and 'mixed'"):
+    with pytest.raises(fm.SeparationError, match="'z', 'mixed'"):
         fm.poisson("y ~ x + z + mixed | a + b", data)
     with pytest.warns(fm.FastmlWarning, match="No finite estimate"):
         fit = fm.poisson("y ~ x + z + mixed | a + b", data, separation="drop")

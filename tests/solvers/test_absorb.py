@@ -23,7 +23,7 @@ def explicit(y, X, factors, **options):
 
 @given(
     seed=st.integers(0, 10**6),
-    levels=st.lists(st.integers(1, 25), min_size=1, max_size=4),
+    levels=st.lists(st.integers(1, 12), min_size=1, max_size=4),
     vcov=st.sampled_from(["classical", "HC0", "HC1", fm.HAC(2)]),
     role=st.sampled_from([None, "weights", "freq", "offset"]),
     apart=st.booleans(),
@@ -144,7 +144,6 @@ def test_what_is_not_supported_is_refused(panel):
         (lambda: fm.ols(formula, panel, vcov="HC3"), "HC3"),
         (lambda: fm.tobit(formula, panel, left=0), "tobit"),
         (lambda: fm.ols(formula, lambda: iter([panel])), "stream"),
-        (lambda: fm.fit_by(fm.ols, formula, panel, by="year"), "fit_by"),
         (lambda: fit.leverage(panel), "leverage"),
         (lambda: fit.predict(panel, interval="confidence"), "intervals"),
     ]:

@@ -112,7 +112,7 @@ def linear_record(
         record = with_rows_dropped(record, reduced.sample)
     if found is None or record.status[0]:
         return record
-    total = space.measures["total"] + found.explained[-1] - found.mean**2
+    total = space.measures["total"] + found.explained[-1] - found.mean[-1] ** 2
     # The effects of the residual, which is the response less the fit of the tile's columns.
     residual, size = np.zeros(len(found.explained)), space.theta.shape[1]
     residual[:size], residual[-1] = -space.whitener[0, :size, :size] @ space.theta[0], 1

@@ -32,25 +32,28 @@ _EXTREME = 1e50
 class Absorption(NamedTuple):
     """``block`` has the rows that are left, and subtracts the effects from its tiles.
 
-    ``explained`` is each tile column's mean square that the effects took out, and ``mean`` is
-    the response's. The projection's weights are the rows' own, scaled as the tile's are.
+    ``table`` has the effects of each tile column, ``explained`` the mean square that they took
+    out, and ``mean`` its mean. The projection's weights are the rows' own, scaled as the tile's.
     """
 
     block: Block
     first: FirstPass
     projection: Projection
     null: NullSpace
+    table: Floats
     explained: Floats
-    mean: float
+    mean: Floats
 
     @property
     def graph(self) -> Graph:
         return self.projection.graph
 
-    @property
-    def table(self) -> Floats:
-        assert self.block.effects is not None
-        return self.block.effects.table
+    def of_columns(self, places: list[int], first: FirstPass) -> "Absorption":
+        """The same for a tile of these columns, which ``first`` summarises. Its block is not."""
+        table = np.ascontiguousarray(self.table[:, places])
+        return self._replace(
+            first=first, table=table, explained=self.explained[places], mean=self.mean[places]
+        )
 
     def span(self, select: Flags | None = None) -> Space:
         tolerance = _LEFT_BY_ITERATION if self.graph.others else _LEFT_BY_MEANS
@@ -124,8 +127,9 @@ def _project(block: Block, kernel: Kernel, graph: Graph, sums: _Sums) -> Absorpt
         first=first_pass_in(sums.basis, kernel, block),
         projection=projection,
         null=find_null_space(graph),
+        table=effects,
         explained=np.abs(lane_dots(effects, table)[:width]) / mass,
-        mean=table[intercepts, width - 1].sum() / mass,
+        mean=np.einsum("ij->j", table[intercepts])[:width] / mass,
     )
 
 

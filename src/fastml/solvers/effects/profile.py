@@ -24,17 +24,17 @@ from .absorption import Absorption
 from .projection import Projection
 
 # A step's projection is as loose as keeps Newton's convergence quadratic, within these bounds
-# relative to the step. It need never be finer than the last, in units of the index.
-_LOOSEST, _TIGHTEST, _FINEST = 3e-2, 1e-4, 1e-9
+# relative to the step. The last is the rounding of the sums, in units of the index.
+_LOOSEST, _TIGHTEST, _FINEST = 3e-2, 1e-4, 1e-13
 # A level of little weight hardly counts in a root mean square, so this share of the largest move
 # of any effect also bounds the step's length from below.
 _LARGEST_MOVE = 1e-4
 # A trial this much below the last point, relatively, is rejected whatever its derivatives are.
 _CLEARLY_LOWER = 1e-8
 # No rows are separated if the decrement is below every one-sided row's w s^2 / h: the slopes that
-# the step predicts then keep their signs and are orthogonal to all columns (Stiemke's lemma). The
-# margin allows for loose projections, and the second bound for steps too small for them to see.
-_PROOF, _VISIBLE = 1e-2, 1e-15
+# the step predicts then keep their signs and are orthogonal to all columns (Stiemke's lemma). The same
+# goes for what the projection left unsolved. This share leaves a margin.
+_PROOF = 0.1
 _NEAR = 1e-2  # that proof cannot succeed after a step longer than this
 
 
@@ -66,6 +66,7 @@ class Expansion(NamedTuple):
     rows: Floats
     change: Floats
     least_margin: float
+    unsolved: float  # the most slope that effects of size one may have left after the step
 
 
 def _merge(first: Any, second: Any) -> Any:
@@ -138,7 +139,17 @@ class Profile:
             score[size], information[size, size] = decrement / length, decrement / length**2
         evaluation = Evaluation(totals[:1], score[None], information[None])
         return Expansion(
-            theta, evaluation, moved, step, length, decrement, projection, rows, change, margin
+            theta=theta,
+            evaluation=evaluation,
+            table=moved,
+            step=step,
+            length=length,
+            decrement=decrement,
+            projection=projection,
+            rows=rows,
+            change=change,
+            least_margin=margin,
+            unsolved=tolerance * np.sqrt(decrement * mass) + _FINEST * mass,
         )
 
     def table_at(self, theta: Floats) -> Floats:
@@ -169,8 +180,7 @@ class Profile:
 
     def proves_existence(self, decrement: float) -> bool:
         """Whether the anchor, with this decrement of the whole step, shows no rows separated."""
-        mass = self.anchor.evaluation.information[0, 0, 0]
-        return bool(max(decrement, _VISIBLE * mass) < _PROOF * self.anchor.least_margin)
+        return bool(max(decrement, self.anchor.unsolved) < _PROOF * self.anchor.least_margin)
 
     def _lanes_times(self, slopes: Floats, table: Floats) -> Floats:
         out = np.empty((self.size, self.block.length))

@@ -14,10 +14,10 @@ from ..._types import Array, Flags, Floats
 from .graph import Graph
 from .projection import Projection
 
-# The lightest row weighs this much beside the mean. Heavy rows then stay where they are, so that
-# few rounds are needed, and the solver still sees the light ones.
-_LIGHTEST = 1e-9
 _PRECISION = 1e-12  # of each projection
+# Light rows move while heavy ones stay, so that few rounds are needed. The lightest weighs the
+# first of these beside the mean, or the second times the rows: the solver must still see it.
+_LIGHT, _LIGHT_A_ROW = 1e-6, 100 * _PRECISION
 # Relative to the largest entry of z: what may be left on the wrong side, and what counts as more.
 _VIOLATION, _POSITIVE = 1e-7, 1e-3
 # If a z exists, some row's fitted value is at least its starting value. This leaves a margin.
@@ -30,18 +30,21 @@ def separated_rows(
 ) -> Flags | None:
     """Some of the separated rows, or None if none is found.
 
-    ``columns`` has a row per regressor, of full rank. The search starts from a Newton step, which
-    near the end of a separated fit is nearly such a z: ``curvature`` is the rows' weights in that
-    step, and ``residual`` is their slopes over their curvatures.
+    ``columns`` has a row per regressor, of full rank. With counts, the two-sided rows pin down
+    most of z. Binary outcomes have none, so there the search starts from a late Newton step, which
+    is nearly such a z: ``curvature`` is the rows' weights in that step, and ``residual`` is their
+    slopes over their curvatures.
     """
     live = graph.live
-    weights = live * np.maximum(curvature, _LIGHTEST * curvature[live].mean())
-    projection, root = Projection(graph, weights), np.sqrt(weights)
-    basis = np.linalg.qr((projection.residuals(columns, _PRECISION) * root).T)[0]
     side = np.where(live & (np.abs(signs) == 1), signs, 0).astype(float)
     one_sided = side != 0
-    # A row whose slope has underflowed starts at one, as a zero count always does.
-    start = np.where(side * residual > _LIGHTEST, side * residual, 1.0)
+    if not (side > 0).any():
+        curvature, residual = (signs == 0).astype(float), side
+    light = max(_LIGHT, _LIGHT_A_ROW * len(live)) * (curvature[live].mean() or 1)
+    weights = live * np.maximum(curvature, light)
+    projection, root = Projection(graph, weights), np.sqrt(weights)
+    basis = np.linalg.qr((projection.residuals(columns, _PRECISION) * root).T)[0]
+    start = np.where(curvature > light, side * residual, 1.0)
     target = np.where(one_sided, side * start, np.where(live, residual, 0))
     for _ in range(_MOST_ROUNDS):
         rest = projection.residuals(target[None], _PRECISION)[0]
