@@ -32,8 +32,8 @@ _LARGEST_MOVE = 1e-4
 # A trial this much below the last point, relatively, is rejected whatever its derivatives are.
 _CLEARLY_LOWER = 1e-8
 # No rows are separated if the decrement is below every one-sided row's w s^2 / h: the slopes that
-# the step predicts then keep their signs and are orthogonal to all columns (Stiemke's lemma). The same
-# goes for what the projection left unsolved. This share leaves a margin.
+# the step predicts then keep their signs and are orthogonal to all columns (Stiemke's lemma). The
+# same goes for what the projection left unsolved. This share leaves a margin.
 _PROOF = 0.1
 _NEAR = 1e-2  # that proof cannot succeed after a step longer than this
 

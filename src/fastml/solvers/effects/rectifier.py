@@ -41,7 +41,7 @@ def separated_rows(
     if not (side > 0).any():
         curvature, residual = (signs == 0).astype(float), side
     light = max(_LIGHT, _LIGHT_A_ROW * len(live)) * (curvature[live].mean() or 1)
-    weights = live * np.maximum(curvature, light)
+    weights = np.where(live, np.maximum(curvature, light), 0.0)
     projection, root = Projection(graph, weights), np.sqrt(weights)
     basis = np.linalg.qr((projection.residuals(columns, _PRECISION) * root).T)[0]
     start = np.where(curvature > light, side * residual, 1.0)
