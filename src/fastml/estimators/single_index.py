@@ -179,5 +179,6 @@ def single_index(
         start=partial(_start, float(extra_start)) if extra else None,
         pseudo=outcome == "binary",
         checked=True,
+        origin=("single index", name, outcome, extra, columns, mean is not None),
     )
     return Estimator(model_of(name, family, LikelihoodFit), columns)

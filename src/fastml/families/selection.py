@@ -24,8 +24,8 @@ from .means import (
     total,
 )
 
-# Values of atanh rho on each side of 0. They reach a rho of 0.995, from where a search goes on.
-_GRID = 0.3, 0.6, 1.0, 1.5, 2.2, 3.0
+# Values of atanh rho on each side of 0. They reach 0.9993, from where a search goes on.
+_GRID = 0.3, 0.6, 1.0, 1.5, 2.2, 3.0, 4.0
 # Peaks are compared to this accuracy in the indices, which leaves 1e-10 a row in their heights.
 _FINE = 1e-5
 
@@ -75,17 +75,28 @@ def _profile(setup: Setup) -> tuple[Floats, Floats]:
     return np.array(thetas), np.array(heights)
 
 
+def _summit(setup: Setup, theta: Floats) -> tuple[Floats, Floats]:
+    """The maximum that theta leads to, on all the rows. If rho runs off, that at theta's rho."""
+    free = np.ones(theta.shape[1], bool)
+    top, height = setup.climb(theta, free, _FINE, whole=True)
+    if np.isfinite(height).all():
+        return top, height
+    free[-1] = False
+    held, held_height = setup.climb(theta, free, _FINE, whole=True)
+    return np.where(np.isfinite(height)[:, None], top, held), np.maximum(height, held_height)
+
+
 def _start(setup: Setup) -> Floats:
     """The highest of the maxima that the peaks of the profile lead to."""
     thetas, heights = _profile(setup)
     beside = np.pad(heights, ((1, 1), (0, 0)), constant_values=-np.inf)
     peaks = np.where((heights >= beside[:-2]) & (heights > beside[2:]), heights, -np.inf)
-    problems, free = np.arange(heights.shape[1]), np.ones(thetas.shape[2], bool)
+    problems = np.arange(heights.shape[1])
     ranked = np.argsort(-peaks, axis=0)[: np.isfinite(peaks).sum(0).max(initial=1)]
     if len(ranked) == 1:
         return thetas[ranked[0], problems]
     # A sample may rank close peaks wrongly, so all the rows decide.
-    found = [setup.climb(thetas[rank, problems], free, _FINE, whole=True) for rank in ranked]
+    found = [_summit(setup, thetas[rank, problems]) for rank in ranked]
     thetas, heights = (np.array(each) for each in zip(*found, strict=True))
     return thetas[heights.argmax(0), problems]
 

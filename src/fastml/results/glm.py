@@ -69,7 +69,9 @@ class OutcomeFit(LikelihoodFit):
 
     def _facts(self) -> list[tuple[str, str]]:
         test = self.overall_test
-        return super()._facts() + ([("All slopes are zero", test.outcome())] if test else [])
+        return super()._facts() + (
+            [("All slopes are zero", f"{test.outcome()} ({test.name})")] if test else []
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,7 +185,7 @@ class GlmFit(OutcomeFit):
         if deviance is not None:
             own.append(("Deviance", f"{deviance:,.6g}" + (f" (null {null:,.6g})" if null else "")))
         if r2 is not None and len(self.names) > len(self._spec.parameters.indices):
-            own.append(("Pseudo-R²", f"{r2:.4f}"))
+            own.append(("Pseudo-R-squared", f"{r2:.4f}"))
         return [facts[0], *own, *facts[1:]]
 
 
