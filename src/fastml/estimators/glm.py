@@ -9,23 +9,24 @@ from ..errors import InputError
 from ..families import glm
 from ..families.inflated import inflated
 from ..results.glm import GlmFit
+from .absorbed import absorbing
+from .factors import AbsorbingOptions
 from .likelihood import model_of
-from .options import LikelihoodOptions
 from .pipeline import estimator
 from .plan import Plan, make_plan
 
 _BINARY = {
-    (name, has_trials): model_of(name, glm.binomial(law, has_trials), GlmFit)
+    (name, has_trials): absorbing(model_of(name, glm.binomial(law, has_trials), GlmFit))
     for name, law in [("logit", "logistic"), ("probit", "normal"), ("cloglog", "extreme")]
     for has_trials in (False, True)
 }
 _COUNTS = {
-    ("poisson", False): model_of("poisson", glm.POISSON, GlmFit),
-    ("negbin", False): model_of("negbin", glm.NEGBIN, GlmFit),
+    ("poisson", False): absorbing(model_of("poisson", glm.POISSON, GlmFit)),
+    ("negbin", False): absorbing(model_of("negbin", glm.NEGBIN, GlmFit)),
     ("poisson", True): model_of("poisson with inflate=", inflated(False), GlmFit),
     ("negbin", True): model_of("negbin with inflate=", inflated(True), GlmFit),
 }
-_GAMMA = model_of("gamma", glm.GAMMA, GlmFit)
+_GAMMA = absorbing(model_of("gamma", glm.GAMMA, GlmFit))
 
 
 def _binary_plan(name: str, y: Any, X: Any, trials: Any, options: Any) -> Plan[GlmFit]:
@@ -45,7 +46,7 @@ def _count_plan(
 
 @estimator
 def logit(
-    y: Any, X: Any = None, *, trials: Any = None, **options: Unpack[LikelihoodOptions]
+    y: Any, X: Any = None, *, trials: Any = None, **options: Unpack[AbsorbingOptions]
 ) -> Plan[GlmFit]:
     """A binary outcome with P(y = 1) = 1 / (1 + exp(-index)).
 
@@ -59,7 +60,8 @@ def logit(
     **options
         As for ``ols``, but ``weights`` are sampling weights and make HC0 the default covariance.
         ``start``, ``tol`` and ``max_iter`` steer the search. ``separation="drop"`` leaves out the
-        rows that are predicted perfectly.
+        rows that are predicted perfectly. ``absorb`` and ``singletons`` are as for ``ols``, and
+        rows that the effects separate are dropped.
 
     Raises
     ------
@@ -76,7 +78,7 @@ def logit(
 
 @estimator
 def probit(
-    y: Any, X: Any = None, *, trials: Any = None, **options: Unpack[LikelihoodOptions]
+    y: Any, X: Any = None, *, trials: Any = None, **options: Unpack[AbsorbingOptions]
 ) -> Plan[GlmFit]:
     """A binary outcome with P(y = 1) = Phi(index). The arguments are those of ``logit``.
 
@@ -90,7 +92,7 @@ def probit(
 
 @estimator
 def cloglog(
-    y: Any, X: Any = None, *, trials: Any = None, **options: Unpack[LikelihoodOptions]
+    y: Any, X: Any = None, *, trials: Any = None, **options: Unpack[AbsorbingOptions]
 ) -> Plan[GlmFit]:
     """A binary outcome with P(y = 1) = 1 - exp(-exp(index)). The arguments are those of ``logit``.
 
@@ -109,7 +111,7 @@ def poisson(
     *,
     exposure: Any = None,
     inflate: Any = None,
-    **options: Unpack[LikelihoodOptions],
+    **options: Unpack[AbsorbingOptions],
 ) -> Plan[GlmFit]:
     """A non-negative outcome with mean exp(index).
 
@@ -144,7 +146,7 @@ def negbin(
     *,
     exposure: Any = None,
     inflate: Any = None,
-    **options: Unpack[LikelihoodOptions],
+    **options: Unpack[AbsorbingOptions],
 ) -> Plan[GlmFit]:
     """Counts with mean mu = exp(index) and variance mu + alpha mu^2. Arguments as for ``poisson``.
 
@@ -158,7 +160,7 @@ def negbin(
 
 @estimator
 def gamma(
-    y: Any, X: Any = None, *, exposure: Any = None, **options: Unpack[LikelihoodOptions]
+    y: Any, X: Any = None, *, exposure: Any = None, **options: Unpack[AbsorbingOptions]
 ) -> Plan[GlmFit]:
     """A gamma outcome with mean exp(index). The arguments are those of ``poisson``.
 
@@ -177,7 +179,7 @@ def tweedie(
     *,
     power: float | None = None,
     exposure: Any = None,
-    **options: Unpack[LikelihoodOptions],
+    **options: Unpack[AbsorbingOptions],
 ) -> Plan[GlmFit]:
     """An amount with mean mu = exp(index), whose variance is proportional to mu to a power.
 
@@ -202,5 +204,5 @@ def tweedie(
             f"power must be a number, 1 or more, not {power!r}. For amounts with exact zeros, 1.5 "
             "is a common choice."
         )
-    model = model_of("tweedie", glm.tweedie(float(power)), GlmFit)
+    model = absorbing(model_of("tweedie", glm.tweedie(float(power)), GlmFit))
     return make_plan(model, y, X, options, {"exposure": exposure})
