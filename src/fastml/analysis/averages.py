@@ -148,6 +148,18 @@ class Sample:
             self._removed[key] = self.index - lost, blocks
         return self._removed[key]
 
+    def apart_from(self, columns: range, nothing: bool) -> tuple[Block, list[int]]:
+        """The rows without the term that has these columns, or with ``nothing`` but the constant,
+        and the places in the tile of the columns that are left."""
+        terms, kept, start = [], [0], 0
+        for term in () if nothing else self.block.terms:
+            width = Block([term], {}, self.block.length).rows.width - 2
+            if start != columns.start:
+                terms.append(term)
+                kept += range(start + 1, start + width + 1)
+            start += width
+        return Block(terms, {}, self.block.length, drop=True), kept
+
     def level(self, change: Change) -> Sums:
         """Of the mean itself, after a change."""
         rest, old = self.without(change.removed)

@@ -196,6 +196,21 @@ def linear_maps(record: Record, spec: Spec) -> list[LinearMap]:
     return maps
 
 
+def plain_indices(record: Record, spec: Spec) -> tuple[Floats, Floats, Floats] | None:
+    """Vectors c and columns a and s for which the indices of a row z are (c z + a) / s.
+
+    None if rows must also be checked against a dependence among the fitted columns.
+    """
+    indices = _indices(record, spec)
+    if any(index.replaced or index.dependences() for index in indices):
+        return None
+    vectors = np.array([index.tile_coefficients(record.theta[0]) for index in indices])
+    origins, scales = np.array([[[index.origin], [index.scale]] for index in indices]).swapaxes(
+        0, 1
+    )
+    return vectors, origins, scales
+
+
 def constant_columns(record: Record, spec: Spec) -> list[int]:
     """The positions of regressors that had one value, and so stood for the constant."""
     return [

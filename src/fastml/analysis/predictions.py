@@ -12,20 +12,20 @@ from .estimate import Estimate
 from .index import Indices
 
 
-def _of_probabilities(
+def _of_chances(
     index: Indices, found: Smooth, reach: Any, level: float, outcomes: Sequence[Any]
 ) -> Estimate[Floats]:
-    """A column for each outcome, with intervals that are symmetric in the log odds."""
-    value = found.value.T
-    se = np.transpose([index.se(*found.first[:, c]) for c in range(len(found.value))])
-    rows = np.arange(len(value))[:, None]
-    names = outcomes[len(outcomes) - value.shape[1] :]  # an index has none for the base level
-    labels = {"row": rows, "outcome": np.fromiter(names, object, len(names))}
-    lower, upper = value - reach * se, value + reach * se
-    if value.shape[1] == len(outcomes):
-        with np.errstate(all="ignore"):
-            odds = np.exp(np.where(se == 0, 0, reach * se / (value * (1 - value))))
-            lower, upper = (value / (value + (1 - value) * factor) for factor in (odds, 1 / odds))
+    """With intervals that are symmetric in the log odds, and a column per outcome if several."""
+    value, labels = found.value.T, None
+    if value.ndim == 1:
+        se = index.se(*found.first)
+    else:
+        se = np.transpose([index.se(*found.first[:, c]) for c in range(len(outcomes))])
+        names = np.fromiter(outcomes, object, len(outcomes))
+        labels = {"row": np.arange(len(value))[:, None], "outcome": names}
+    with np.errstate(all="ignore"):
+        odds = np.exp(np.where(se == 0, 0, reach * se / (value * (1 - value))).clip(max=700))
+        lower, upper = (value / (value + (1 - value) * factor) for factor in (odds, 1 / odds))
     return Estimate(value, se, lower, upper, level, labels=labels, quantity="Prediction")
 
 
@@ -35,12 +35,13 @@ def with_interval(
     level: float,
     df: Any,
     outcomes: Sequence[Any],
+    is_chance: bool,
     noise: Callable[[Floats], Floats] | None = None,
 ) -> Estimate[Floats]:
     """``noise`` adds that of a new outcome to the index's standard error."""
     found, reach = mean(index.value, 1), critical_value(level, df)
-    if found.value.ndim == 2:
-        return _of_probabilities(index, found, reach, level, outcomes)
+    if is_chance or found.value.ndim == 2:
+        return _of_chances(index, found, reach, level, outcomes)
     # All the uncertainty is put into the first index that the mean depends on, which then moves.
     slopes = found.first
     moving = next((a for a, slope in enumerate(slopes) if np.nan_to_num(slope).any()), 0)

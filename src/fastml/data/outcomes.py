@@ -10,8 +10,7 @@ from ..errors import InputError, listing
 from .ids import Codes, plain_keys, sorted_levels
 from .values import is_series
 
-# A response with more distinct values than this is a measurement, not a choice.
-MAX_OUTCOMES = 500
+MAX_OUTCOMES = 128  # as many indices as the kernels take
 
 
 def is_labelled(given: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..analysis.effects import effects_by_level, with_effects
 from ..analysis.estimate import Estimate
 from ..analysis.index import INDEX_ROLES, Indices, indices_of
 from ..analysis.predictions import with_interval
+from ..analysis.scoring import Scorer
 from ..data.block import Block, column
 from ..errors import InputError
 from ..families.means import Mean, Smooth, identity
@@ -106,14 +108,20 @@ class RegressionFit(Fit):
             check_choice("unseen", unseen, ("raise", "nan"))
         if rows:
             self._check_rows("predict", rows, ("data", "kind", "interval", "level", "unseen"))
-        needs = [*INDEX_ROLES, *self._needs(kind, interval)]
+        options = self._needs(kind, interval)
+        if not (rows or interval or options) and type(data) is not np.ndarray:
+            one = self._scorer.indices(data)
+            if one is not None:
+                return self._means(kind)(one, {}, 0).value.T
+        needs = [*INDEX_ROLES, *options]
         given = [] if data is None else [data]
         block, index = self._index(given, rows, needs, False, bool(interval), unseen)
         mean = self._mean(kind, block)
         if interval is None:
             return mean(index.value, 0).value.T
         noise = (lambda se: self._with_noise(se, block)) if interval == "prediction" else None
-        return with_interval(index, mean, level, self._df, self._spec.layout.levels, noise)
+        outcomes, is_chance = self._spec.layout.levels, kind in self._spec.family.chances
+        return with_interval(index, mean, level, self._df, outcomes, is_chance, noise)
 
     def residuals(self, *data: Any, **rows: Any) -> Floats:
         """The response minus its predicted mean, with NaN in rows that a fit would leave out."""
@@ -179,6 +187,10 @@ class RegressionFit(Fit):
         block, residuals = self._residuals(data, rows, ["weights"])
         fitted = column(block, "response") - residuals
         return plot_residuals(fitted, residuals * np.sqrt(column(block, "weights", 1.0)), kind, ax)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._record, self._spec)
 
     def _needs(self, kind: str, interval: str | None) -> list[str]:
         """The row options, beside the offset, that such a prediction depends on."""
