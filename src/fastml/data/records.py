@@ -11,7 +11,6 @@ from .values import is_frame, library_of
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
-
 def is_number(entry: Any) -> bool:
     """Whether it is a finite real number."""
     return isinstance(entry, _NUMBERS) and isfinite(entry)
