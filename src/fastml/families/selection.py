@@ -57,7 +57,7 @@ def _moments(index: Floats, rows: RowOptions) -> Moments:
 def _profile(setup: Setup) -> tuple[Floats, Floats]:
     """At each rho of the grid, in order: the best other parameters, and the log-likelihood.
 
-    At a fixed rho there is one maximum (Olsen 1982). Each climb starts from its neighbour's.
+    At a fixed rho there is one maximum (Olsen 1982). Each climb starts from those beside it.
     """
     selected, rows = setup.sums.T
     share = np.divide(selected, rows, np.full_like(rows, 0.5), where=~_all_or_none(setup.sums))
@@ -68,11 +68,21 @@ def _profile(setup: Setup) -> tuple[Floats, Floats]:
     for side in -1, 1:
         points.reverse()  # so that the point at 0 comes last
         for value in _GRID:
-            theta = points[-1][0].copy()
-            theta[:, -1] = side * value
+            theta = _extended([each for each, _ in points[-2:]], side * value)
             points.append(setup.climb(theta, free, ROUGH))
     thetas, heights = zip(*points, strict=True)
     return np.array(thetas), np.array(heights)
+
+
+def _extended(thetas: list[Floats], atanh_rho: float) -> Floats:
+    """Along the line through one or two points of the profile, which is about straight in rho."""
+    earlier, last = thetas[0], thetas[-1]
+    rho = np.tanh([earlier[0, -1], last[0, -1], atanh_rho])
+    theta = last + (last - earlier) * (
+        (rho[2] - rho[1]) / (rho[1] - rho[0]) if len(thetas) > 1 else 0
+    )
+    theta[:, -1] = atanh_rho
+    return theta
 
 
 def _summit(setup: Setup, theta: Floats) -> tuple[Floats, Floats]:
