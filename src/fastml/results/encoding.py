@@ -20,16 +20,12 @@ from ..errors import InputError
 
 
 class Stored(NamedTuple):
-    """How a class is stored: under ``name``, as the ``parts`` from which ``build`` makes it."""
+    """How a class or a structured dtype is stored: under ``name``, as the ``parts`` from which ``build`` makes it."""
 
     name: str
     kind: Any
     parts: Callable[[Any], Mapping[str, Any]]
     build: Callable[..., Any]
-
-
-class UnknownType(ValueError):
-    """A file holds a kind of value that this release does not have."""
 
 
 def _as_text(
@@ -139,7 +135,7 @@ def encode(value: Any, records: Sequence[Stored]) -> tuple[Any, list[Array]]:
     arrays: list[Array] = []
 
     def convert(value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
             return value
         if kind is list:
@@ -149,12 +145,14 @@ def encode(value: Any, records: Sequence[Stored]) -> tuple[Any, list[Array]]:
         if isinstance(value, np.ndarray) and value.dtype.hasobject:
             items = convert(value.ravel().tolist())
             return {"type": "objects", "items": items, "shape": list(value.shape)}
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) and value.dtype.names:
+            kind = value.dtype
+        elif isinstance(value, np.ndarray):
             arrays.append(value)
             return {"type": "array", "number": len(arrays) - 1}
         if kind not in by_class:
             raise InputError(
-                f"The fit holds a {kind.__name__}, which a file cannot. If it is a level or an id, "
+                f"The fit holds a {type(value).__name__}, which a file cannot. If it is a level or an id, "
                 "turn that column into text or numbers, and fit again."
             )
         parts = by_class[kind].parts(value)
@@ -172,8 +170,6 @@ def decode(value: Any, arrays: Sequence[Array], records: Sequence[Stored]) -> An
             return list(map(convert, value))
         if not isinstance(value, dict):
             return value
-        if value["type"] not in builders:
-            raise UnknownType(value["type"])
         parts = {key: convert(part) for key, part in value.items() if key != "type"}
         return builders[value["type"]](**parts)
 

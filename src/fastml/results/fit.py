@@ -1,5 +1,6 @@
 """What every fit offers: its table, tests of restrictions and the delta method."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
@@ -19,6 +20,7 @@ from ..analysis.rendering import Table, number
 from ..analysis.terms import all_terms, equations, extra_names
 from ..errors import InputError
 from ..habits import explained, unknown_attribute
+from .saving import save
 from .summary import (
     Facts,
     about_rows,
@@ -285,6 +287,14 @@ class Fit(TableProtocol):
         """
         table = self.coefficients(level=level)
         return plot_coefficients(table, self._spec, names, term, self.vcov_type, ax)
+
+    @explained
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a file that ``fastml.load`` reads, in this release and every later one.
+
+        The file holds no rows and no code. One that exists is replaced whole, or not at all.
+        """
+        save(type(self), self._record, self._spec, path)
 
     if not TYPE_CHECKING:  # where it would make every misspelt attribute look valid
 
