@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 from ..analysis.record import Record, Spec
 from ..covariance.base import CovarianceType
 from ..errors import InputError
-from ..families import censored, choices, glm, inflated, selection
-from ..families.family import LEAST_SQUARES, SAMPLE_MEAN, Family
+from ..families.catalog import family_from
+from ..families.family import Family
 from ..families.layout import parameters_of, plain_parameters
 from ..habits import explained
 from ..results.archive import as_path, damaged, read_archive
@@ -20,29 +20,6 @@ from .custom import CUSTOM
 from .single_index import single_index
 
 Functions = Mapping[str, Callable[..., Any]]
-
-# By the first item of a family's origin. The others are the arguments. These names never change.
-_FAMILIES: dict[str, Callable[..., Family]] = {
-    "least squares": lambda: LEAST_SQUARES,
-    "sample mean": lambda: SAMPLE_MEAN,
-    "custom": lambda: CUSTOM,
-    "binomial": glm.binomial,
-    "poisson": lambda: glm.POISSON,
-    "negbin": lambda: glm.NEGBIN,
-    "gamma": lambda: glm.GAMMA,
-    "tweedie": glm.tweedie,
-    "inflated": inflated.inflated,
-    "multinomial": choices.multinomial,
-    "ordered": choices.ordered,
-    "heckman": lambda: selection.HECKMAN,
-    "tobit": lambda: censored.TOBIT,
-    "constant hazard": lambda: censored.CONSTANT_HAZARD,
-    "duration": lambda dist, frailty: (
-        censored.FRAIL_DURATIONS if frailty else censored.DURATIONS
-    )[dist],
-    "cox": lambda ties: stratified.COX[ties],
-    "conditional logit": lambda: stratified.CONDITIONAL_LOGIT,
-}
 
 
 @dataclass(frozen=True)
@@ -91,9 +68,8 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None) ->
 
 
 def _spec(parts: Mapping[str, Any], formula: bool, functions: Functions) -> Spec:
-    name, *arguments = parts["family"]
-    makers = _FAMILIES | {"single index": partial(_single_index, functions)}
-    family, layout, names = makers[name](*arguments), parts["layout"], tuple(parts["names"])
+    family = _family(parts["family"], functions)
+    layout, names = parts["layout"], tuple(parts["names"])
     if formula:
         from ..formula.saving import with_functions
 
@@ -111,6 +87,12 @@ def _spec(parts: Mapping[str, Any], formula: bool, functions: Functions) -> Spec
         title=parts["title"],
         endog=tuple(parts["endog"]),
     )
+
+
+def _family(origin: list[Any], functions: Functions) -> Family:
+    if origin[0] == "single index":
+        return _single_index(functions, *origin[1:])
+    return CUSTOM if origin[0] == "custom" else family_from(origin)
 
 
 def _lacking(name: str, *arguments: Any, **keywords: Any) -> NoReturn:
