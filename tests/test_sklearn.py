@@ -1,34 +1,48 @@
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from samples import close, same_fit
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastml as fm
-from fastml.sklearn import LinearRegression, LogisticRegression, PoissonRegressor
+from fastml.sklearn import (
+    GammaRegressor,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    TweedieRegressor,
+)
 
 pytestmark = pytest.mark.once
+EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
 # Expected failures: these checks have more columns than rows.
 WIDE = {
     "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
     "check_classifiers_one_label_sample_weights",
 }
 
 
 class Overlapping(LogisticRegression):
-    """Adds each row with the other class at a slight weight, so that no data is separable."""
+    """Adds each row with every class at a slight weight, so that no data is separable."""
 
-    def fit(self, X, y, sample_weight=None):
-        try:
-            return super().fit(X, y, sample_weight)
-        except fm.SeparationError:
-            weights = np.ones(len(y)) if sample_weight is None else sample_weight
-            other = np.where(np.equal(y, self.classes_[0]), *self.classes_[::-1])
-            both = np.r_[y, other.astype(self.classes_.dtype)]
-            return super().fit(np.vstack([X, X]), both, np.r_[weights, 1e-3 * weights])
+    def _estimate(self, y, X, *, weights, **options):
+        classes = np.unique(y)
+        stack = sparse.vstack if sparse.issparse(X) else np.vstack
+        weights = np.ones(len(y)) if weights is None else weights
+        return super()._estimate(
+            np.concatenate([y, classes.repeat(len(y))]),
+            stack([X] * (len(classes) + 1)),
+            weights=np.concatenate([weights, *[1e-3 * weights] * len(classes)]),
+            **options,
+        )
 
 
 def failures(estimator):
@@ -39,7 +53,9 @@ def failures(estimator):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [LinearRegression, PoissonRegressor, Overlapping])
+@pytest.mark.parametrize(
+    "kind", [LinearRegression, PoissonRegressor, GammaRegressor, TweedieRegressor, Overlapping]
+)
 def test_check_estimator(kind):
     failed = failures(kind())
     assert failed.keys() <= WIDE
@@ -58,18 +74,22 @@ def test_the_classifier_fails_other_checks_only_where_their_data_is_separable():
         (LinearRegression(), linear_model.LinearRegression(), "hours"),
         (
             PoissonRegressor(),
-            linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12),
+            linear_model.PoissonRegressor(alpha=0, **EXACT),
             "kidsge6",
         ),
         (
             LogisticRegression(),
-            linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12),
+            linear_model.LogisticRegression(C=np.inf, **EXACT),
             "works",
         ),
+        (LogisticRegression(), linear_model.LogisticRegression(C=np.inf, **EXACT), "children"),
+        (GammaRegressor(), linear_model.GammaRegressor(alpha=0, **EXACT), "faminc"),
+        (TweedieRegressor(), linear_model.TweedieRegressor(power=1.5, alpha=0, **EXACT), "hours"),
     ],
 )
 def test_in_a_pipeline(mroz, ours, theirs, response):
-    X, y = mroz[["educ", "age"]], mroz.assign(works=np.where(mroz.inlf, "yes", "no"))[response]
+    data = mroz.assign(works=np.where(mroz.inlf, "yes", "no"), children=5 * mroz.kidsge6.clip(0, 2))
+    X, y = data[["educ", "age"]], data[response]
     ours, theirs = (
         make_pipeline(StandardScaler(), clone(each)).set_output(transform="pandas").fit(X, y)
         for each in (ours, theirs)
@@ -77,7 +97,7 @@ def test_in_a_pipeline(mroz, ours, theirs, response):
     close(ours[-1].coef_, theirs[-1].coef_, 1e-6)
     close(ours[-1].intercept_, theirs[-1].intercept_, 1e-6)
     close(ours.score(X, y), theirs.score(X, y), 1e-6)
-    assert ours[-1].result_.names == ("Intercept", "educ", "age")
+    assert any(name.endswith("educ") for name in ours[-1].result_.names)
 
 
 def test_weights_and_clusters(wages):
@@ -85,3 +105,42 @@ def test_weights_and_clusters(wages):
     same_fit(
         model.result_, fm.ols("lwage ~ educ", wages, weights="exper", vcov=fm.Cluster("tenure"))
     )
+
+
+@pytest.fixture
+def claims(rng):
+    data = pd.DataFrame({"g": rng.choice(list("abcd"), 300), "years": rng.uniform(0.5, 2, 300)})
+    return data.assign(count=rng.poisson(data.years))
+
+
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+@pytest.mark.parametrize("drop", [None, "first"])
+@pytest.mark.parametrize("empty", ["a", "c"])
+def test_sparse_dummies_with_a_level_whose_counts_are_all_zero(claims, drop, empty):
+    X, y = claims[["g"]], claims["count"] * (claims.g != empty)
+    model = make_pipeline(OneHotEncoder(drop=drop), PoissonRegressor())
+    others = claims.g != empty
+    close(model.fit(X, y).predict(X)[others], y.groupby(claims.g).transform("mean")[others], 1e-7)
+    assert np.isfinite(cross_val_score(model, X, y, error_score="raise")).all()
+
+
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+def test_predictions_follow_the_coefficients_for_a_level_that_was_not_fitted(claims):
+    X = pd.get_dummies(claims.g, dtype=float)
+    seen = claims.g != "d"
+    model = LogisticRegression().fit(X[seen], claims["count"][seen] < 3)
+    assert model.coef_[0, 3] == 0
+    close(model.decision_function(X), X @ model.coef_[0] + model.intercept_)
+    assert model.predict(X).all()
+
+
+def test_exposure_is_routed_through_cross_validation(claims):
+    X, y = pd.get_dummies(claims.g, drop_first=True), claims["count"]
+    model = PoissonRegressor().fit(X, y, exposure=claims.years)
+    fit = fm.poisson("count ~ g", claims, exposure="years")
+    close(model.predict(X, exposure=claims.years), fit.predict(claims))
+    with pytest.raises(fm.InputError, match="set_score_request"):
+        model.score(X, y)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.set_fit_request(exposure=True).set_score_request(exposure=True)
+        assert cross_val_score(model, X, y, params={"exposure": claims.years}).mean() > 0

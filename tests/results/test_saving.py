@@ -162,5 +162,7 @@ def test_a_failed_save_leaves_the_old_file(data, path, monkeypatch):
 
 def test_a_fit_to_arrays_loads_without_a_frame_library(path):
     fm.ols([1, 3, 2, 5], [1, 2, 3, 4]).save(path)
-    code = "import sys, fastml; fastml.load(sys.argv[1]).predict([1]); print('pandas' in sys.modules)"
+    code = (
+        "import sys, fastml; fastml.load(sys.argv[1]).predict([1]); print('pandas' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "False"

@@ -63,7 +63,14 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None) ->
         spec = _spec(parts, document["formula"], functions)
         _check_shapes(parts["estimates"], spec)
         return result_class(document["result"])(parts["estimates"], spec)
-    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise damaged(file) from error
 
 

@@ -62,7 +62,9 @@ RECORDS = (
     Entry("span", "analysis.record.Span", "measures relation triangle"),
     Entry("search", "analysis.record.Search", "loglik iterations trace information pseudo sums"),
     Entry("contrast", "analysis.record.Contrast", "target tested covariance df"),
-    Entry("effects", "analysis.record.Effect", "keys values components"),
+    Entry("effects", "solvers.effects.record.FactorEffects",
+          "keys values centres null drift partner components partner_components dropped_keys "
+          "dependence mixture dropped_nulls"),
     Entry("tally", "_kernels.tiles.records.TALLY",
           "nobs live seen dropped gaps log_weight mass response non_integer exact left_censored "
           "right_censored interval_censored"),
