@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from ..analysis.record import Record, Spec
 from ..covariance.base import CovarianceType
@@ -114,7 +114,8 @@ def _single_index(
 ) -> Family:
     loglik, mean = (functions.get(key, partial(_lacking, key)) for key in ("loglik", "mean"))
     options: Any = {"outcome": outcome, "extra": extra, "columns": columns}
-    return single_index(loglik, name=name, mean=mean if has_mean else None, **options)._model.family
+    estimator = single_index(loglik, name=name, mean=mean if has_mean else None, **options)
+    return cast(Family, estimator._model.family)
 
 
 def _check_shapes(record: Record, spec: Spec) -> None:

@@ -20,7 +20,7 @@ from ..errors import InputError
 
 
 class Stored(NamedTuple):
-    """How a class or a structured dtype is stored: under ``name``, as the ``parts`` from which ``build`` makes it."""
+    """A class or a structured dtype, stored under ``name`` as the ``parts`` that ``build`` takes."""
 
     name: str
     kind: Any
@@ -152,8 +152,8 @@ def encode(value: Any, records: Sequence[Stored]) -> tuple[Any, list[Array]]:
             return {"type": "array", "number": len(arrays) - 1}
         if kind not in by_class:
             raise InputError(
-                f"The fit holds a {type(value).__name__}, which a file cannot. If it is a level or an id, "
-                "turn that column into text or numbers, and fit again."
+                f"The fit holds a {type(value).__name__}, which a file cannot. If it is a level "
+                "or an id, turn that column into text or numbers, and refit."
             )
         parts = by_class[kind].parts(value)
         return {"type": by_class[kind].name} | {key: convert(part) for key, part in parts.items()}
