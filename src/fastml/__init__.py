@@ -33,6 +33,7 @@ from .estimators.evaluation import Derivatives, evaluate
 from .estimators.glm import cloglog, gamma, logit, negbin, poisson, probit, tweedie
 from .estimators.instrumental import iv
 from .estimators.linear import normal, ols
+from .estimators.loading import load
 from .estimators.newton import newton
 from .estimators.selection import heckman
 from .estimators.single_index import single_index
@@ -101,6 +102,7 @@ __all__ = [
     "instruction_set",
     "iv",
     "jarque_bera",
+    "load",
     "logit",
     "lr_test",
     "mle",
