@@ -96,7 +96,7 @@ class Task(NamedTuple):
         if given is not None:
             coefficients = coefficients_from(given, "start", spec)
             given = problem.coordinates.working(spec.parameters, coefficients)[0]
-        profile = Profile(absorption, spec.family.kernel, problem.coordinates)
+        profile = Profile(self.block, absorption, spec.family.kernel, problem.coordinates)
         found = search(problem, profile, self.signs, limits_of(options), given, rectifies)
         return Attempt(sample, problem, absorption, profile, found)
 

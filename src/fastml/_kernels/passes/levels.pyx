@@ -11,7 +11,7 @@ from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
 from ..tiles.records cimport Tally, new_tallies, tallies_in
 from ..tiles.rows cimport Rows
 
-from ..tiles.dummies import new_table
+from ..tiles.dummies import empty_table, new_table
 
 
 def level_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis, Dummies dummies,
@@ -59,12 +59,15 @@ def array_sums(Dummies dummies, columns, weights, Py_ssize_t low, Py_ssize_t hig
     cdef double* tile = blank_tile(owner, ld)
     cdef const double* z = doubles(columns)
     cdef const double* weight = NULL if weights is None else doubles(weights)
+    cdef double* own = blank_tile(owner, 1)
     with nogil:
         while row < high:
             n = min(TILE, high - row)
             for j in range(count):
                 copy(tile + j * LD, z + j * length + row, n)
-            dummies.scatter(sums, ld, row, tile, n, weight + row if weight else ONES)
+            if weight:
+                copy(own, weight + row, n)
+            dummies.scatter(sums, ld, row, tile, n, own if weight else ONES)
             row += n
     return table
 
@@ -148,7 +151,7 @@ def add_scaled(a, b, scales):
     """The table a + b diag(scales)."""
     cdef Py_ssize_t rows = len(a), row
     cdef int ld = a.shape[1], j
-    result = new_table(rows, ld)
+    result = empty_table(rows, ld)
     cdef double* out = doubles(result)
     cdef const double* base = doubles(a)
     cdef const double* change = doubles(b)
@@ -164,7 +167,7 @@ def scale_levels(table, scales):
     """The table diag(scales) table."""
     cdef Py_ssize_t rows = len(table), row
     cdef int ld = table.shape[1], j
-    result = new_table(rows, ld)
+    result = empty_table(rows, ld)
     cdef double* out = doubles(result)
     cdef const double* given = doubles(table)
     cdef const double* scale = doubles(scales)

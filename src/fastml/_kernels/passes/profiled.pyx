@@ -20,7 +20,7 @@ from ..tiles.memory cimport clear, copy, data_of, doubles, flags, scratch, zeros
 from ..tiles.records cimport Tally, new_tallies, tallies_in
 from ..tiles.rows cimport OFFSET, Rows
 
-from ..tiles.dummies import new_table
+from ..tiles.dummies import empty_table, new_table
 
 # Keeps s / h finite where the curvature underflows, and adds nothing to any sum.
 cdef double LEAST_CURVATURE = 1e-150
@@ -55,6 +55,7 @@ cdef class Lanes:
     cdef Tile* tile
     cdef Effects effects
     cdef const double* whitener
+    cdef const double* weights  # with zeros for dropped rows, so that the cursor need not know them
     cdef double* z
     cdef int columns, last
 
@@ -62,6 +63,7 @@ cdef class Lanes:
         self.cursor, self.effects = Cursor(rows, point.basis), point.effects
         self.tile, self.whitener = &self.cursor.tile, doubles(point.whitener)
         self.columns, self.last = rows.width - 1, len(point.theta)
+        self.weights = NULL if point.weights is None else doubles(point.weights)
         self.z = scratch(self.cursor.owner, padded(self.last + 1) * LD)
         clear(self.z, padded(self.last + 1) * LD)
 
@@ -70,6 +72,9 @@ cdef class Lanes:
         cdef int j
         if not self.cursor.next():
             return False
+        if self.weights:
+            copy(t.weight, self.weights + t.window.first, t.n)
+            t.uneven = True
         for j in range(self.columns):
             copy(self.z + j * LD, t.z + j * LD, t.span)
         simd.whiten(self.z, self.columns, t.span, self.whitener, self.columns)
@@ -174,7 +179,7 @@ def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint sa
                 simd.combine(index, lanes.z, lanes.columns, t.span, theta)
                 for i in range(t.span):
                     index[i] += r[i] + (offset[i] if offset else 0)
-            if t.live < t.span:  # a row that takes no part must not overflow
+            if t.uneven or t.n < t.span:  # a row that takes no part must not overflow
                 for i in range(t.span):
                     index[i] = index[i] if t.weight[i] != 0 else 0
             family.evaluate(t, index, terms)
@@ -227,3 +232,25 @@ def fill_scores(Rows rows, Py_ssize_t low, Py_ssize_t high, point, slopes, score
             for j in range(1, lanes.last):
                 for i in range(t.n):
                     out[j * length + i] = lanes.z[j * LD + i] * slope[i]
+
+
+def with_change(table, change, theta, int last):
+    """The table with the change added to all lanes but the last, and the same index at theta."""
+    cdef Py_ssize_t rows = len(table), row
+    cdef int ld = table.shape[1], columns = len(theta), j
+    result = empty_table(rows, ld)
+    cdef double* out = doubles(result)
+    cdef const double* old = doubles(table)
+    cdef const double* more = doubles(change)
+    cdef const double* coefficient = doubles(theta)
+    cdef double lost
+    with nogil:
+        for row in range(rows):
+            lost = 0
+            for j in range(ld):
+                out[j] = old[j] + more[j]
+            for j in range(columns):
+                lost += more[j] * coefficient[j]
+            out[last] = old[last] - lost
+            out, old, more = out + ld, old + ld, more + ld
+    return result

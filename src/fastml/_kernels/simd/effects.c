@@ -12,48 +12,77 @@ INLINE narrow *lanes_at(const double *table, int ld, int64_t row) {
 
 INLINE int32_t level_of(const int32_t *code, int64_t i) { return code[i] < 0 ? 0 : code[i]; }
 
+/* Between NARROW rows of a table and as many columns of a tile. */
+INLINE void flip(narrow *v) {
+#if VL <= 4
+    vec own[VL];
+    UNROLL for (int r = 0; r < VL; r++) own[r] = v[r];
+    transpose(own);
+    UNROLL for (int r = 0; r < VL; r++) v[r] = own[r];
+#else
+    narrow a = v[0], b = v[1], c = v[2], d = v[3];
+    UNROLL for (int r = 0; r < NARROW; r++) v[r] = (narrow){a[r], b[r], c[r], d[r]};
+#endif
+}
+
+/* For up to NARROW rows. The tile and the weights must be readable that far. */
+INLINE void scatter_rows(double *table, int ld, const fm_term *terms, int count, int64_t row,
+                         const double *corner, const double *weight, int rows) {
+    narrow z[NARROW];
+    UNROLL for (int c = 0; c < NARROW; c++)
+        z[c] = *lanes_at(corner, FM_LD, c) * *(const narrow *)weight;
+    flip(z);
+    for (int t = 0; t < count; t++) {
+        const fm_term term = terms[t];
+        const double *own = table + term.first * ld;
+        if (term.by)
+            for (int r = 0; r < rows; r++)
+                *lanes_at(own, ld, level_of(term.code, row + r)) += z[r] * term.by[row + r];
+        else
+            UNROLL for (int r = 0; r < rows; r++)
+                *lanes_at(own, ld, level_of(term.code, row + r)) += z[r];
+    }
+}
+
 static void scatter_levels(double *table, int ld, const fm_term *terms, int count, int64_t row,
                            const double *tile, int n, const double *weight) {
-    double rows[FM_TILE * NARROW];
-    narrow *z = (narrow *)rows;
     for (int j = 0; j < ld; j += NARROW) {
-        for (int i = 0; i < n; i++)
-            UNROLL for (int c = 0; c < NARROW; c++)
-                rows[i * NARROW + c] = tile[(j + c) * FM_LD + i] * weight[i];
-        for (int t = 0; t < count; t++) {
-            const double *own = table + terms[t].first * ld + j, *by = terms[t].by;
-            const int32_t *code = terms[t].code + row;
-            if (by)
-                for (int i = 0; i < n; i++)
-                    *lanes_at(own, ld, level_of(code, i)) += z[i] * by[row + i];
-            else
-                for (int i = 0; i < n; i++) *lanes_at(own, ld, level_of(code, i)) += z[i];
+        const double *columns = tile + j * FM_LD;
+        int i = 0;
+        for (; i + NARROW <= n; i += NARROW)
+            scatter_rows(table + j, ld, terms, count, row + i, columns + i, weight + i, NARROW);
+        if (i < n)
+            scatter_rows(table + j, ld, terms, count, row + i, columns + i, weight + i, n - i);
+    }
+}
+
+INLINE void subtract_rows(const double *table, int ld, const fm_term *terms, int count,
+                          const int64_t *index, int64_t row, double *corner, int rows) {
+    narrow sum[NARROW] = {0};
+    for (int t = 0; t < count; t++) {
+        const fm_term term = terms[t];
+        const double *own = table + term.first * ld;
+        UNROLL for (int r = 0; r < rows; r++) {
+            int64_t at = index ? index[r] : row + r;
+            narrow effect = *lanes_at(own, ld, level_of(term.code, at));
+            if (term.by) effect *= term.by[at];
+            sum[r] += effect;
         }
     }
+    flip(sum);
+    UNROLL for (int c = 0; c < NARROW; c++) *lanes_at(corner, FM_LD, c) -= sum[c];
 }
 
 static void subtract_levels(const double *table, int ld, const fm_term *terms, int count,
                             const int64_t *index, int64_t row, double *tile, int n) {
-    double rows[FM_TILE * NARROW];
-    narrow *sum = (narrow *)rows;
     for (int j = 0; j < ld; j += NARROW) {
-        memset(rows, 0, n * sizeof(narrow));
-        for (int t = 0; t < count; t++) {
-            const double *own = table + terms[t].first * ld + j, *by = terms[t].by;
-            const int32_t *code = terms[t].code + row;
-            if (index)
-                for (int i = 0; i < n; i++)
-                    sum[i] += *lanes_at(own, ld, level_of(terms[t].code, index[i])) *
-                              (by ? by[index[i]] : 1);
-            else if (by)
-                for (int i = 0; i < n; i++)
-                    sum[i] += *lanes_at(own, ld, level_of(code, i)) * by[row + i];
-            else
-                for (int i = 0; i < n; i++) sum[i] += *lanes_at(own, ld, level_of(code, i));
-        }
-        for (int i = 0; i < n; i++)
-            UNROLL for (int c = 0; c < NARROW; c++)
-                tile[(j + c) * FM_LD + i] -= rows[i * NARROW + c];
+        double *columns = tile + j * FM_LD;
+        int i = 0;
+        for (; !index && i + NARROW <= n; i += NARROW)
+            subtract_rows(table + j, ld, terms, count, NULL, row + i, columns + i, NARROW);
+        for (; i < n; i += NARROW)
+            subtract_rows(table + j, ld, terms, count, index ? index + i : NULL, row + i,
+                          columns + i, least(n - i, NARROW));
     }
 }
 

@@ -2,6 +2,7 @@ from ..._types import Array, Floats
 
 MAX_SLOPES: int
 
+def empty_table(rows: int, columns: int) -> Floats: ...
 def new_table(rows: int, columns: int) -> Floats: ...
 
 class Dummies:

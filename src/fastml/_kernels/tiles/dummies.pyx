@@ -2,7 +2,7 @@
 import numpy as np
 
 from .isa cimport simd
-from .memory cimport doubles, ints, scratch
+from .memory cimport clear, doubles, ints, scratch
 
 MAX_SLOPES = FM_MAX_TERMS - 1
 
@@ -11,12 +11,22 @@ cdef const fm_effect_kernels* effect_kernels() noexcept nogil:
     return <const fm_effect_kernels*>simd.effects
 
 
-def new_table(Py_ssize_t rows, int columns):
-    """Zeros with a lane per column, padded and aligned so that no vector spans two cache lines."""
+def empty_table(Py_ssize_t rows, int columns):
+    """A lane per column, padded and aligned so that no vector spans two cache lines."""
     cdef int ld = (columns + FM_LANES - 1) // FM_LANES * FM_LANES
-    memory = np.zeros(rows * ld + FM_LANES)
+    memory = np.empty(rows * ld + FM_LANES)
     cdef Py_ssize_t skip = -(<size_t>doubles(memory) // sizeof(double)) % FM_LANES
     return memory[skip:skip + rows * ld].reshape(rows, ld)
+
+
+def new_table(Py_ssize_t rows, int columns):
+    """The same, filled with zeros."""
+    table = empty_table(rows, columns)
+    cdef double* values = doubles(table)
+    cdef Py_ssize_t size = table.size
+    with nogil:
+        clear(values, size)
+    return table
 
 
 cdef class Dummies:

@@ -120,6 +120,7 @@ def _project(block: Block, kernel: Kernel, graph: Graph, sums: _Sums) -> Absorpt
     projection = Projection(graph, sums.weights, masses=masses)
     effects = projection.solve(table)
     block = replace(block, effects=Effects(graph.dummies, effects))
+    block.rows.finite = bool(graph.live.all())
     intercepts = slice(graph.factors[graph.main].size)
     mass = masses[intercepts].sum()
     return Absorption(

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._kernels.passes.groups import Groups
 from ..._kernels.passes.levels import add_scaled, lane_dots, scale_levels
-from ..._kernels.tiles.dummies import Dummies
+from ..._kernels.tiles.dummies import Dummies, new_table
 from ..._types import Array, Flags, Floats
 from ...errors import ConvergenceError
 from .graph import Graph, Term, over_ranges
@@ -183,7 +183,7 @@ class Coupling:
     def solve(self, b: Floats, squares: Floats, tolerance: float) -> Floats:
         """Preconditioned conjugate gradients, lane by lane, until the error in the fitted values
         is ``tolerance`` times the root of the lane's ``squares`` and what x explains."""
-        residual, x = b, np.zeros_like(b)
+        residual, x = b, new_table(*b.shape)
         direction = self.preconditioner.apply(residual)
         size = lane_dots(residual, direction)
         total = squares + size

@@ -7,17 +7,17 @@ the last: the distance along it, as a root mean square of the index. So the line
 whole step, and the search stops only when the effects have converged too.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._kernels.families.family import Family as Kernel
-from ..._kernels.passes.levels import add_scaled, combine_lanes, lane_products
-from ..._kernels.passes.profiled import expand_likelihood, fill_scores
-from ..._kernels.tiles.dummies import Effects, new_table
+from ..._kernels.passes.levels import combine_lanes, lane_products
+from ..._kernels.passes.profiled import expand_likelihood, fill_scores, with_change
+from ..._kernels.tiles.dummies import Effects, empty_table, new_table
 from ..._kernels.tiles.scaling import Basis
 from ..._types import Flags, Floats
+from ...data.block import Block
 from ..coordinates import Coordinates
 from ..objective import Evaluation, RowScores, given_scores
 from .absorption import Absorption
@@ -45,6 +45,7 @@ class LanePoint(NamedTuple):
     basis: Basis
     whitener: Floats
     effects: Effects
+    weights: Floats | None
     theta: Floats
 
 
@@ -53,7 +54,7 @@ class Expansion(NamedTuple):
 
     ``table`` describes the same point, with the lanes' effects brought up to date. ``step`` is the
     effects' Newton step, of this ``length``. ``rows`` has each row's weight in the projection, its
-    slope in the index, and that in any extra parameter before ``change`` was added to the table.
+    slope in the index, and that in any extra parameter before ``extra_change`` entered the table.
     """
 
     theta: Floats
@@ -64,7 +65,7 @@ class Expansion(NamedTuple):
     decrement: float
     projection: Projection
     rows: Floats
-    change: Floats
+    extra_change: Floats | None
     least_margin: float
     unsolved: float  # the most slope that effects of size one may have left after the step
 
@@ -79,12 +80,15 @@ class Profile:
 
     anchor: Expansion
 
-    def __init__(self, absorption: Absorption, kernel: Kernel, coordinates: Coordinates) -> None:
+    def __init__(
+        self, whole: Block, absorption: Absorption, kernel: Kernel, coordinates: Coordinates
+    ) -> None:
+        """``whole`` is the block before any rows were dropped, which is quicker to read."""
         self.absorption, self.kernel, self.coordinates = absorption, kernel, coordinates
-        self.block = replace(absorption.block, effects=None)
-        self.block.rows.finite = absorption.block.rows.finite
+        self.block = whole
         self.size, self.columns = coordinates.used.shape[1], self.block.rows.width - 1
         self._trials: dict[bytes, Expansion] = {}
+        self._spare: list[Floats] = []  # arrays of rows to use again: fresh memory is slow
 
     def first_table(self) -> Floats:
         """The least-squares effects of the working columns, with none yet in the index."""
@@ -97,13 +101,15 @@ class Profile:
     def _point(self, theta: Floats, table: Floats) -> LanePoint:
         effects = Effects(self.absorption.graph.dummies, table)
         basis, whitener = self.coordinates.basis, self.coordinates.whitener
-        return LanePoint(self.kernel, basis, whitener, effects, theta[: self.size].copy())
+        weights = self.absorption.projection.weights
+        return LanePoint(self.kernel, basis, whitener, effects, weights, theta[: self.size].copy())
 
     def expand(
         self, theta: Floats, table: Floats, last: Expansion | None = None, saturated: bool = False
     ) -> Expansion | Evaluation:
         """Just the log-likelihood if it is not finite, or is clearly below that at ``last``."""
-        size, rows = self.size, np.empty((1 + self.kernel.indices, self.block.length))
+        size, shape = self.size, (1 + self.kernel.indices, self.block.length)
+        rows = self._spare.pop() if self._spare else np.empty(shape)
         earlier = last.projection if last else self.absorption.projection
         last_length = last.length if last else 1.0
         point, near = self._point(theta, table), last_length < _NEAR
@@ -124,8 +130,7 @@ class Profile:
         explained = lane_products(sums, change)[: size + 1, : size + 1]
         step, decrement = change[:, size].copy(), max(float(explained[size, size]), 0.0)
         length = max(np.sqrt(decrement / mass), _LARGEST_MOVE * max(step.max(), -step.min()))
-        moved = add_scaled(table, change, np.ones(table.shape[1]))
-        moved[:, size] = table[:, size] - combine_lanes(change, theta[: self.columns].copy())
+        moved = with_change(table, change, theta[: self.columns].copy(), size)
 
         lower = np.tril(gram[: size + 1, : size + 1] - (explained + explained.T) / 2)
         lower[1:, 0] = 0
@@ -147,7 +152,7 @@ class Profile:
             decrement=decrement,
             projection=projection,
             rows=rows,
-            change=change,
+            extra_change=change[:, self.columns].copy() if size > self.columns else None,
             least_margin=margin,
             unsolved=tolerance * np.sqrt(decrement * mass) + _FINEST * mass,
         )
@@ -155,7 +160,7 @@ class Profile:
     def table_at(self, theta: Floats) -> Floats:
         """The anchor's table, with the effects moved to go with theta."""
         anchor, size = self.anchor, self.size
-        table, distance = new_table(*anchor.table.shape), theta - anchor.theta
+        table, distance = empty_table(*anchor.table.shape), theta - anchor.theta
         table[:] = anchor.table
         if anchor.decrement > 0:
             table[:, size] -= anchor.step * (distance[size] / anchor.length)
@@ -175,7 +180,8 @@ class Profile:
 
     def accept(self, here: Evaluation) -> None:
         """Move the anchor to the trial that gave this evaluation."""
-        self.anchor = self._trials.get(here.score.tobytes(), self.anchor)
+        if found := self._trials.get(here.score.tobytes()):
+            self._spare, self.anchor = [self.anchor.rows], found
         self._trials.clear()
 
     def proves_existence(self, decrement: float) -> bool:
@@ -198,7 +204,7 @@ class Profile:
         anchor, table = self.anchor, self.anchor.table
         if self.size > self.columns:
             table = table.copy()
-            table[:, self.columns] = anchor.change[:, self.columns]
+            table[:, self.columns] = anchor.extra_change
         scores = self._lanes_times(anchor.rows[1], table)
         if self.size > self.columns:
             scores[-1] += anchor.rows[2]

@@ -5,7 +5,7 @@ from operator import iadd
 import numpy as np
 
 from ..._kernels.passes.levels import array_residuals, array_sums, lane_dots, scale_levels
-from ..._kernels.tiles.dummies import Dummies, Effects, new_table
+from ..._kernels.tiles.dummies import Dummies, Effects, empty_table
 from ..._types import Floats
 from .coupling import Coupling
 from .graph import Graph, Term, over_ranges, task_edges
@@ -93,7 +93,7 @@ class Projection:
         if self.coupling is None:
             return alone
         rest = sums[split:] - self.coupling.spill(main_sums)
-        effects = new_table(*sums.shape)
+        effects = empty_table(*sums.shape)
         effects[split:] = self.coupling.solve(
             rest, squares + lane_dots(alone, main_sums), tolerance
         )

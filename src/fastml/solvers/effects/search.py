@@ -27,7 +27,9 @@ from .rectifier import separated_rows
 _ONE = np.ones(1, bool)
 # The step that ends a search is still taken, which leaves an error of its square. The length of a
 # step of many effects stays far above that of the parameters' own, so its bound is wider.
-_TOLERANCE_FACTOR = 100
+# It is the tolerance times a hundredth of the rows, within these factors: standard errors, which
+# are taken before that step, then have a relative error far below their sampling error.
+_ROWS_A_FACTOR, _FACTORS, _WIDEST = 100, (1e2, 1e4), 1e-3
 # The extra parameter is held until the index is this close: before, the likelihood is not concave.
 _ROUGH = Limits(tol=0.1, max_iter=20, patient=True)
 # Separation shows as a small decrement (per unit of weight) that falls only by a factor near e.
@@ -58,7 +60,9 @@ class _Separated(Exception):
 def signs_of(block: Block, family: Family) -> Signs:
     live, values = np.empty(block.length, bool), np.empty(block.length, np.int8)
     basis = plain_basis(block.rows.width)
-    return Signs(live, values, block.run(row_signs, max, family.kernel, basis, live, values))
+    faulty = block.run(row_signs, max, family.kernel, basis, live, values)
+    block.rows.finite = bool(live.all())  # later passes then need not look for bad values
+    return Signs(live, values, faulty)
 
 
 def problem_of(absorption: Absorption, family: Family, parameters: Parameters) -> Problem:
@@ -195,9 +199,9 @@ def search(
             start, here = theirs, there
     profile.accept(here)
     watch = _Watch(profile, signs.values, rectifies and bool(signs.values.any()))
-    limits = Limits(
-        min(limits.tol * _TOLERANCE_FACTOR, max(limits.tol, 1e-3)), limits.max_iter, True
-    )
+    factor = np.clip(problem.first.tally["live"][0] / _ROWS_A_FACTOR, *_FACTORS)
+    tol = min(limits.tol * factor, max(limits.tol, _WIDEST))
+    limits = limits._replace(tol=tol, patient=True)
     try:
         if profile.size > profile.columns:
             held = _geometry(problem, profile, np.arange(profile.size + 1) != profile.columns)
