@@ -236,7 +236,7 @@ def fill_scores(Rows rows, Py_ssize_t low, Py_ssize_t high, point, slopes, score
 
 def with_change(table, change, theta, int last):
     """The table with the change added to all lanes but the last, and the same index at theta."""
-    cdef Py_ssize_t rows = len(table), row
+    cdef Py_ssize_t rows = len(table)
     cdef int ld = table.shape[1], columns = len(theta), j
     result = empty_table(rows, ld)
     cdef double* out = doubles(result)
@@ -245,7 +245,7 @@ def with_change(table, change, theta, int last):
     cdef const double* coefficient = doubles(theta)
     cdef double lost
     with nogil:
-        for row in range(rows):
+        for _ in range(rows):
             lost = 0
             for j in range(ld):
                 out[j] = old[j] + more[j]
