@@ -175,7 +175,8 @@ def test_a_function_of_other_rows_is_refused_on_new_ones(data, term):
 
 def test_a_function_of_the_order_keeps_its_gaps(data):
     holes = data.assign(y=data.y.where(data.index % 3 > 0), s=smoothed(data.x))
-    same_fit(fm.ols("y ~ smoothed(x)", holes), fm.ols("y ~ s", holes))
+    for term in "smoothed(x)", "I(x.rolling(2).mean())":
+        same_fit(fm.ols(f"y ~ {term}", holes), fm.ols("y ~ s", holes))
 
 
 def test_constants_are_copied(data):
@@ -190,6 +191,12 @@ def test_constants_are_copied(data):
 def test_numeric_categories_in_arithmetic(data):
     frame = data.assign(q=pd.Categorical(data["class"]))
     same_fit(fm.ols("y ~ I(q * x)", frame), fm.ols("y ~ `class`:x", frame))
+
+
+def test_large_ids_stay_apart(data):
+    frame = data.assign(id=2**60 + data["class"])
+    for term in "I(id == 2**60 + 2)", "id.isin([2**60 + 2])":
+        same_fit(fm.ols(f"y ~ {term}", frame), fm.ols("y ~ I(`class` == 2)", frame))
 
 
 def test_the_fitted_frame_is_never_refused(data):

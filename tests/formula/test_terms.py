@@ -30,12 +30,13 @@ def shifted(frame, name, periods):
     return frame[["firm", "year"]].merge(moved, how="left")[name]
 
 
-@pytest.mark.parametrize("time", ["year", "month"])
+@pytest.mark.parametrize("time", ["year", "month", "quarter"])
 def test_lags_go_by_unit_and_true_time(panel, time):
     frame = panel.assign(
         a=shifted(panel, "x", 2),
         b=panel.z - shifted(panel, "z", 1),
         c=shifted(panel, "g", -1),
+        quarter=[pd.Period("2020Q1") + (year - 2000) for year in panel.year],
         month=[pd.Timestamp(2020, year - 1999, 1) + pd.offsets.MonthEnd() for year in panel.year],
     )
     fit = fm.ols("y ~ lag(center(x), 2) + diff(z) + lead(g)", frame, panel=("firm", time))

@@ -197,6 +197,11 @@ def test_what_is_not_identified(data, terms, lost):
     assert np.isnan(got.estimate).sum() == len(lost)
 
 
+def test_a_setting_where_a_term_is_undefined(data):
+    with pytest.raises(fm.InputError, match="no prediction"):
+        fm.ols("y ~ np.log(x)", data).margins(data, at={"x": [1, -1]})
+
+
 def test_rows_that_an_array_option_dropped(data):
     ids = data.k.where(data.x < 2).to_numpy()
     got = fm.poisson("count ~ x", data, vcov=fm.Cluster(ids)).margins(data)

@@ -151,7 +151,7 @@ class Averager:
         slices = [slice(*ends) for ends in pairwise([*range(0, count, size), count])]
         return [each if rows is None else rows[each] for each in slices]
 
-    def _sums(self, rows: Array | slice) -> tuple[list[list[Sums | None]], bool]:
+    def _sums(self, rows: Array | slice) -> tuple[list[Sequence[Sums | None]], bool]:
         """Per effect, those of its derivative or of each level; and whether the mean is curved."""
         sample = Sample(self.predictor, self.terms, rows, self.index, self.weights, self.options)
         with np.errstate(all="ignore"):
@@ -265,6 +265,11 @@ def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> 
         if at is settings[0]:
             _refuse_steps(scenario.effects, request.variables is not None)
         index = _indices(record, spec, scenario.bound, False) if at else as_given
+        if at and (lost := live & np.isnan(index.sum(0))).any():
+            raise InputError(
+                f"With at={at}, the model has no prediction in row {lost.argmax()}: a term is "
+                "undefined there, or a level is unknown."
+            )
         averager = Averager(record, spec, request, scenario, index)
         for group in groups:
             own = {f"by {k}" if k in at else k: v for k, v in group.labels.items()}

@@ -14,7 +14,7 @@ from ..data.ids import Codes, plain_keys
 from ..errors import FastmlError, InputError
 from .functions import rowwise_function, ufunc_named
 from .opaque import apply_opaque, learn_opaque
-from .panels import Panel, Timeline
+from .panels import EXACT, Panel, Timeline, as_periods
 from .transforms import LEARNERS, Argument
 from .tree import SHIFTS, Call, Column, Constant, Node, Opaque, children, walk, with_children
 from .values import (
@@ -60,7 +60,15 @@ def _read(frame: Frame, name: str) -> Value:
         return given("label", frame.labels(name))
     if kind == "time":
         return from_array(frame.times(name, utc=True))._replace(zone=frame.time_zone(name))
-    return given("boolean" if frame.is_boolean(name) else "number", frame.numbers(name).dense())
+    if (periods := as_periods(frame, name)) is not None:
+        return from_array(periods.to_timestamp())
+    numbers = frame.numbers(name)
+    stored = numbers.values[0] if isinstance(numbers.values, list) else numbers.values
+    value = given("boolean" if frame.is_boolean(name) else "number", numbers.dense())
+    is_long = stored.dtype.kind in "iu" and stored.dtype.itemsize == 8
+    if is_long and (np.abs(value.data) >= EXACT).any():  # ids, which float64 would run together
+        return given("label", frame.labels(name))
+    return value
 
 
 def conformed(value: Value, fitted: ColumnType, name: str) -> Value:

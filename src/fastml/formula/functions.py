@@ -168,7 +168,8 @@ def _compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Valu
             return derived(Value("boolean", by_code(left.data, ranks)), [left])
         if left.data.ordered and is_text(right) and relation(0, 1) != relation(1, 0):
             raise ValueError(f"{right!r} is not one of the ordered levels.")
-        if is_text(left) and (is_text(right) or not all(isinstance(key, str) for key in keys)):
+        are_texts = [isinstance(key, str) for key in keys]
+        if any(are_texts) if is_text(right) else not all(are_texts) and kind_of(right) == "number":
             answers = np.array([relation(key, right) for key in keys], float)
             return derived(Value("boolean", by_code(left.data, answers)), [left])
     if is_text(left) and is_text(right):
@@ -280,6 +281,8 @@ def _isin(x: Value, values: Any) -> Value:
         return _on_keys(x, lambda keys: keys.isin(values))
     elif any(map(is_text, values)):
         raise ValueError("it compares text with numbers.")
+    elif x.kind == "label":
+        return _on_keys(x, lambda keys: keys.isin(values))
     else:
         found = np.isin(as_numbers(x), np.array(values, float))
     return derived(Value("boolean", found.astype(float)), [x])

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._types import Array
 from ..data.frames import Frame, require_column
@@ -10,7 +11,7 @@ from ..data.ids import require_distinct
 from ..errors import InputError
 
 # Beyond this, float64 does not hold every whole number.
-_EXACT = 2**53
+EXACT = 2**53
 
 
 class Panel(NamedTuple):
@@ -33,6 +34,13 @@ def read_panel(given: Any, names: Any) -> Panel | None:
     for name in filter(None, given):
         require_column(name, names)
     return Panel(*given)
+
+
+def as_periods(frame: Frame, name: str) -> pd.PeriodIndex | None:
+    """A column of pandas' periods, if it is one."""
+    native = frame[name].to_native() if frame.kind(name) == "other" else None
+    is_periods = isinstance(getattr(native, "dtype", None), pd.PeriodDtype)
+    return pd.PeriodIndex(native) if is_periods else None
 
 
 def _ticks(times: Array, unit: str) -> Array:
@@ -65,12 +73,14 @@ def _periods(panel: Panel, frame: Frame) -> Array:
         ticks = _ticks(times, panel.step[1])
         counts, rest = np.divmod(ticks - ticks[known.argmax()], panel.step[0])
         periods = np.where(known, counts + rest / panel.step[0], np.nan)
+    elif (spans := as_periods(frame, panel.time)) is not None:
+        periods = np.where(spans.isna(), np.nan, spans.asi8 / spans.freq.n)
     elif frame.kind(panel.time) == "category" and frame.labels(panel.time).keys.dtype.kind in "iuf":
         labels = frame.labels(panel.time)
         periods = np.append(labels.keys.astype(float), np.nan)[labels.codes]
     else:
         periods = frame.numbers(panel.time).dense()
-    wrong = (np.abs(periods) >= _EXACT) | (np.abs(periods - np.rint(periods)) > 0)
+    wrong = (np.abs(periods) >= EXACT) | (np.abs(periods - np.rint(periods)) > 0)
     if wrong.any():
         raise InputError(
             f"The time {panel.time!r} must count whole periods, and does not in row "

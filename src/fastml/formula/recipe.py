@@ -200,6 +200,8 @@ class Coded(NamedTuple):
     def fingerprint(self, scope: Scope) -> int:
         """Of the first regressor's column, by which the fitted frame is known again."""
         for name in self.structure.columns_of(self.keys(False))[:1]:
+            if name not in scope.frame.names:
+                break
             value = Scope(scope.frame).column(name)
             return fingerprint(value.data if value.kind == "number" else as_objects(value))
         return 0

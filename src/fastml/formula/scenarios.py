@@ -105,7 +105,7 @@ class FormulaScenarios:
         }
         changed = self.fixed | {name: self._constant(name, value) for name, value in at.items()}
         scope = self.recipe.scope(self.frame, changed)
-        wanted = self.wanted._replace(roles=roles, only_fitted=not at)
+        wanted = self.wanted._replace(roles=roles)
         return *self.recipe.bound(scope, wanted, self.layout), scope
 
     @property

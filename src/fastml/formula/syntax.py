@@ -146,6 +146,8 @@ class _Reader:
         is_long = is_long and np.size(value) > _LONGEST_CONSTANT
         if value is not _NOT_FOUND and not uncallable and not is_long:
             return value
+        if called and name in (*OWN, *YIELDING):
+            raise ValueError(f"{name} needs a column of the data.")
         advice = hint(written, called, self.columns)
         if advice or (called and written == node.id):
             advice = advice or suggestion(name, [*OWN, *YIELDING])
@@ -198,6 +200,8 @@ class _Reader:
                 return call("str", self.read(owner), "slice", *ends)
             case ast.Subscript(ast.Attribute(owner, "str"), place):
                 return call("str", self.read(owner), "get", self.constant(place))
+            case ast.Subscript(owner, place) if self.column_name(owner) and self.column_name(place):
+                raise ValueError("varying slopes go after the bar, as in 'y ~ x | state[year]'.")
             case ast.Call():
                 return self.call(node)
         return None
@@ -233,6 +237,8 @@ class _Reader:
         if owner and builder is None:
             return None
         arguments = tuple(map(self.read, [*owner, *node.args]))
+        if owner and isinstance(getattr(arguments[0], "function", None), Snippet):
+            return None  # it may be any object of pandas', as in x.rolling(3).mean()
         keywords = {str(each.arg): self.read(each.value) for each in node.keywords}
         if builder is not None:
             _check_arguments(builder, arguments, keywords)
