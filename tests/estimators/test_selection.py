@@ -67,5 +67,7 @@ def test_no_maximum(mroz, rng):
     x, error = rng.normal(size=(2, 200))
     with pytest.raises(fm.ConvergenceError, match=r"rho goes to \+1"):
         fm.heckman("y ~ x", {"x": x, "y": x + error, "s": x + error > 0}, select="s ~ x")
+    with pytest.raises(fm.InputError, match="response of select= must be 0 or 1"):
+        fm.heckman("lwage ~ educ", mroz, select="kidslt6 ~ age")
     with pytest.raises(fm.InputError, match="with its response"):
         fm.heckman("lwage ~ educ", mroz, select="age")

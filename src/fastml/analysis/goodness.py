@@ -68,7 +68,11 @@ def summed_baseline(record: Record, spec: Spec) -> Baseline:
         extra=float(record.params[0, -1]),
         has_offset="offset" in roles or "exposure" in roles,
     )
-    return baseline(summary) if baseline else Baseline()
+    deviance, null_deviance, null_loglik = baseline(summary) if baseline else Baseline()
+    # A perfect fit's deviance is a difference of sums, which rounding may leave below zero.
+    return Baseline(
+        deviance and max(deviance, 0.0), null_deviance and max(null_deviance, 0.0), null_loglik
+    )
 
 
 def pseudo_r2(family: Glm, loglik: float, baseline: Baseline) -> float | None:

@@ -40,6 +40,8 @@ def rows_named(fault: Array) -> str:
 def fault_error(fault: Array, layout: Layout) -> InputError:
     reason, column = Reason(int(fault["reason"])), int(fault["column"])
     subject = layout.describe(column)
+    if subject == "own":  # the one field of a family's own that no option names
+        subject = "The response of select="
     message = f"{subject} {_MESSAGES[reason].format(rows_named(fault))}"
     if reason == Reason.FRACTIONAL and "trials" in layout.roles and subject.startswith("The resp"):
         message += " With trials it counts successes, so multiply a share by the trials."

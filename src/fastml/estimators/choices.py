@@ -1,5 +1,6 @@
 """Outcomes with several levels."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, Unpack
 
@@ -20,7 +21,7 @@ def _labels(layout: Layout) -> tuple[str, ...]:
 
 def _multinomial(base: Any, layout: Layout) -> Family:
     levels = list(layout.levels)
-    if base is not None and base not in levels:
+    if base is not None and not (isinstance(base, Hashable) and base in levels):
         raise InputError(f"The response has no level {base!r}. {suggestion(base, levels)}")
     return choices.multinomial(_labels(layout), 0 if base is None else levels.index(base))
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.families.multinomial import Multinomial
-from .._kernels.families.ordered import MOST_LEVELS, Ordered
+from .._kernels.families.ordered import Ordered
 from .._types import Flags, Floats
 from ..errors import FastmlError, InputError, SeparationError, listing
 from .deviance import Glm, Moments, levels_baseline
 from .family import MAIN, Index, Setup
-from .means import Mean, RowOptions, Smooth, identity, quantile, tail
+from .means import Mean, RowOptions, Smooth, quantile, tail
 
 
 def _with_base(base: int, values: Floats) -> Floats:
@@ -63,6 +63,11 @@ def _ordered_chances(law: str, index: Floats, rows: RowOptions, order: int) -> S
     return Smooth(chance, first, ((moves[:, None] * moves)[:, :, None] * signs) @ bend)
 
 
+def _no_index(index: Floats, rows: RowOptions, order: int) -> Smooth:
+    """The index here is measured from the first cut, which only a single fit's result adds back."""
+    raise InputError("A batch of ordered models has no kind='index'. Take one fit, as in batch[0].")
+
+
 def _indicator_moments(chances: Mean, index: Floats, rows: RowOptions) -> Moments:
     """Of the indicator of each level."""
     chance = chances(index, rows, 0).value
@@ -74,14 +79,6 @@ def _unit_deviance(chances: Mean, index: Floats, rows: RowOptions) -> Floats:
     own = (chance * (rows["response"] == np.arange(len(chance))[:, None])).sum(0)
     with np.errstate(divide="ignore"):
         return -2 * np.log(own)
-
-
-def _require_levels(labels: tuple[str, ...]) -> None:
-    if len(labels) > MOST_LEVELS:
-        raise InputError(
-            f"The response has {len(labels):,} levels, and the limit is {int(MOST_LEVELS)}. Merge "
-            "some, or use fastml.ols or fastml.poisson if it is a measurement or a count."
-        )
 
 
 def _has_empty_level(counts: Floats) -> Flags:
@@ -100,7 +97,7 @@ def _ruled_out(running: Mapping[str, int]) -> FastmlError:
     return SeparationError(
         "No maximum exists: the regressors rule out some level of the response in some rows, so "
         f"the likelihood keeps rising along {listing(list(running))}. Merge such levels, or leave "
-        "out the regressors.",
+        "out the regressors; separation='drop' does not reach this.",
         tuple(running),
     )
 
@@ -124,7 +121,6 @@ def _multinomial_start(base: int, setup: Setup) -> Floats:
 @lru_cache(32)
 def multinomial(labels: tuple[str, ...], base: int) -> Glm:
     """``base`` is the position among the labels of the level whose index is 0."""
-    _require_levels(labels)
     chances = partial(_multinomial_chances, base)
     return Glm(
         "Multinomial logit",
@@ -186,12 +182,11 @@ def _ordered_start(law: str, setup: Setup) -> Floats:
 
 @lru_cache(32)
 def ordered(law: str, labels: tuple[str, ...]) -> Glm:
-    _require_levels(labels)
     chances = partial(_ordered_chances, law)
     return Glm(
         "Ordered logit" if law == "logistic" else "Ordered probit",
         Ordered(law, len(labels)),
-        {"mean": chances, "index": identity},
+        {"mean": chances, "index": _no_index},
         indices=(
             Index(regressors=MAIN, saturates=True),
             *(Index(f"cut{j}", saturates=True) for j in range(2, len(labels))),

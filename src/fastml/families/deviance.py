@@ -80,7 +80,7 @@ def binomial_deviance(law: str, index: Floats, rows: RowOptions) -> Floats:
 def binomial_baseline(fit: Summary) -> Baseline:
     successes, trials, entropy, *counted = fit.sums.tolist()
     saturated = counted[0] if counted else entropy
-    deviance = max(2 * (saturated - fit.loglik), 0.0)
+    deviance = 2 * (saturated - fit.loglik)
     if fit.has_offset:
         return Baseline(deviance)
     shortfall = entropy - _log_shares(np.array([successes, trials - successes]))
@@ -121,7 +121,7 @@ def _power_null_deviance(power: float, sums: Floats) -> float:
 
 def poisson_baseline(fit: Summary) -> Baseline:
     saturated, null_deviance = float(fit.sums[4]), _power_null_deviance(1, fit.sums)
-    deviance = max(2 * (saturated - fit.loglik), 0.0)
+    deviance = 2 * (saturated - fit.loglik)
     return Baseline(deviance, null_deviance, saturated - null_deviance / 2)
 
 

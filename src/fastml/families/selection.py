@@ -129,7 +129,7 @@ def _explain(running: Mapping[str, int]) -> FastmlError | None:
     if selecting:
         return SeparationError(
             f"No maximum exists: {listing(selecting)} can predict perfectly whether some rows are "
-            "selected. Take such terms out of select=.",
+            "selected. Take such terms out of select=; separation='drop' does not reach them.",
             tuple(selecting),
         )
     if "atanh_rho" not in running:

@@ -1,6 +1,5 @@
 """The results of models for binary outcomes, choices, counts and amounts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import tanh
 from typing import Any, get_args
@@ -14,7 +13,7 @@ from ..analysis.index import INDEX_ROLES
 from ..data.block import Block
 from ..errors import InputError
 from ..families.deviance import Baseline
-from ..families.means import Smooth
+from ..families.means import Mean, identity
 from ..habits import check_choice, explained
 from .likelihood import LikelihoodFit
 from .summary import some
@@ -51,6 +50,7 @@ class OutcomeFit(LikelihoodFit):
         1.0
         """
         check_choice("kind", kind, get_args(ResidualKind))
+        self._check_rows("residuals", rows, ("kind",))
         block, index = self._outcomes(data, rows, ["weights"] * (kind != "response"))
         return goodness.residuals_of(self._spec, kind, index, goodness.row_options(block)).T
 
@@ -116,6 +116,7 @@ class GlmFit(OutcomeFit):
         >>> fit.goodness_of_fit(wages).overall_test.df
         1
         """
+        self._check_rows("goodness_of_fit", rows, ())
         block, index = self._outcomes(data, rows, ["weights", "freq"])
         return goodness.goodness_on(self._record, self._spec, block, index)
 
@@ -184,7 +185,7 @@ class GlmFit(OutcomeFit):
         own = []
         if deviance is not None:
             own.append(("Deviance", f"{deviance:,.6g}" + (f" (null {null:,.6g})" if null else "")))
-        if r2 is not None and len(self.names) > len(self._spec.parameters.indices):
+        if r2 is not None and (self._spec.layout.columns or self.absorbed):
             own.append(("Pseudo-R-squared", f"{r2:.4f}"))
         return [facts[0], *own, *facts[1:]]
 
@@ -209,13 +210,13 @@ class ChoiceFit(GlmFit):
             raise InputError("This model has intervals for its chances, and none for kind='index'.")
         return super()._needs(kind, interval)
 
-    def _mean(self, kind: str, block: Block) -> Callable[[Floats, int], Smooth]:
-        mean = super()._mean(kind, block)
+    def _means(self, kind: str) -> Mean:
+        mean = super()._means(kind)
         if kind != "index" or not self._spec.family.report:
             return mean
         # An ordered model's search measures its index from the first cut.
         first_cut = self.params[self.names.index("cut1")]
-        return lambda index, order: mean(index + first_cut, order)
+        return lambda index, rows, order: identity(index + first_cut, rows, order)
 
     def _residuals(self, data: Any, rows: dict[str, Any], needs: Any = ()) -> tuple[Block, Floats]:
         raise InputError("An outcome with several levels has no one residual to plot.")

@@ -13,7 +13,7 @@ from .family cimport Family
 from .laws cimport Curve, Law, law_named
 from .sums cimport count_levels
 
-cpdef enum:
+cdef enum:
     MOST_LEVELS = 128  # a row has about half the square of this many second derivatives
 
 
