@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import fastml as fm
 from fastml.data.frames import Frame, as_frame, refuse_numbers_as_text
-from fastml.data.ids import plain_keys, require_distinct, sorted_levels
+from fastml.data.ids import cross, plain_keys, require_distinct, sorted_levels
 from fastml.data.series import as_series, read_times
 from fastml.data.values import labels, numbers
 
@@ -157,3 +157,13 @@ def test_an_index_is_found_by_name_and_is_no_column():
         assert list(frame.columns) == ["x"]
         assert frame.labels("firm").codes.tolist() == [0, 0, 1]
         assert frame.numbers("year").dense().tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize("levels", [3, 9, 40])
+def test_crossed_ids(rng, levels):
+    a, b = (np.where(each, each, np.nan) for each in rng.integers(levels, size=(2, 90)))
+    codes, (first, second), _ = cross([labels(a, "a"), labels(b, "b")])
+    known = ~np.isnan(a + b)
+    assert np.array_equal(codes >= 0, known)
+    assert np.array_equal([first[codes[known]], second[codes[known]]], [a[known], b[known]])
+    assert len(first) == len(set(zip(a[known], b[known], strict=True)))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -197,3 +198,39 @@ def test_failed_groups_keep_no_matrices(rng):
     assert batch.status.tolist() == ["ok", *["too few rows"] * 200]
     with pytest.raises(fm.InputError, match="more rows than columns"):
         batch[5]
+
+
+@pytest.mark.parametrize("vcov", ["classical", "HC0", "HC1", "HC2", "HC3"])
+@pytest.mark.parametrize("constant", ["added", "given", "shared"])
+def test_many_small_problems(rng, vcov, constant):
+    X = design(rng, (400, 23), 4) * [2, 1, 1e-7, 1e9] + [0, 3, 0, 0]
+    X = X[..., 1:] if constant == "added" else X
+    Y = 5 + X[..., -3] + rng.standard_t(3, (400, 23))
+    options = {"vcov": vcov, "intercept": constant == "added"}
+    given = X[0] if constant == "shared" else X
+    clean = fm.ols(Y, given, **options)
+    Y[1, 4], Y[2], Y[3], Y[9] = np.nan, 7, X[3, :, -3], 1e150 * Y[9]
+    X[4, :, -1], X[5, :, -1], X[6, :, -1], X[7, 3, 0] = (
+        X[4, :, -2],
+        np.arange(23) == 4,
+        1e8 + X[6, :, -3],
+        9,
+    )
+    X[8, :, -1], X[10, 5, -1] = 1e-160 * X[8, :, -1], np.inf
+    batch = fm.ols(Y, given, **options)
+    assert np.array_equal(batch.se[11:], clean.se[11:])
+    for b in [0, *range(2, 10), 399]:
+        own = X[0 if constant == "shared" else b]
+        with warnings.catch_warnings(action="ignore", category=fm.FastmlWarning):
+            want, got = fm.ols(Y[b], own, **options), batch[b]
+        close([*got.params, *got.se, got.r2], [*want.params, *want.se, want.r2], 1e-10)
+    close([got.loglik, got.f_test.statistic], [want.loglik, want.f_test.statistic], 1e-10)
+    close(
+        got.predict(own + 1, interval="prediction").upper,
+        want.predict(own + 1, interval="prediction").upper,
+    )
+    close([batch.vcov[b], batch[-5:].vcov[-1]], [want.vcov] * 2, 1e-9)
+    close(batch.residuals(Y[b], own)[b], want.residuals(Y[b], own), 1e-9)
+    assert (batch.ok[1], batch.ok[10]) == (False, constant == "shared")
+    if vcov == "classical":
+        assert fm.lr_test(fm.ols(Y[b], own[:, :-1], **options), got).df == 1

@@ -1,19 +1,22 @@
 """A pandas, polars or Arrow frame as named columns."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._types import Array
-from ..errors import InputError, suggestion
-from .ids import Codes
+from ..errors import InputError, listing, suggestion
+from .ids import Codes, encode_array
 from .series import (
     Kind,
     Numbers,
     as_series,
+    is_plain,
     kind_of,
     read_labels,
     read_numbers,
@@ -27,51 +30,60 @@ __all__ = ["Frame", "Numbers", "as_frame", "refuse_numbers_as_text", "require_co
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # as stored in a file
 
 
-def _stored_index(frame: Any) -> set[Any]:
+def _wrapped(data: Any) -> Any:
+    try:
+        return nw.from_native(data, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"The frame repeats column names; rename them. {error}") from None
+    except TypeError:
+        raise InputError(
+            f"Expected a pandas, polars or Arrow frame, not {type(data).__name__}."
+        ) from None
+
+
+def _stored_index(data: Any, names: Iterable[str]) -> set[str]:
     """The columns that were a pandas index before the frame became an Arrow table or a file."""
-    found = {name for name in frame.columns if _UNNAMED_INDEX.fullmatch(str(name))}
-    if frame.implementation.is_pyarrow():
-        described = (frame.to_native().schema.pandas_metadata or {}).get("index_columns", ())
+    found = {name for name in names if name[:2] == "__" and _UNNAMED_INDEX.fullmatch(name)}
+    if nw.dependencies.is_pyarrow_table(data):
+        described = (data.schema.pandas_metadata or {}).get("index_columns", ())
         found |= {name for name in described if isinstance(name, str)}
     return found
-
-
-def _index_levels(frame: Any) -> dict[str, int]:
-    """The named levels of a pandas index, with their positions."""
-    names = frame.to_native().index.names if frame.implementation.is_pandas() else ()
-    return {str(name): level for level, name in enumerate(names) if name is not None}
 
 
 class Frame:
     """An eager frame of any library, with its columns by their names as text.
 
     ``columns`` leaves out an index, and ``names`` has all that can be looked up. A ``partial``
-    frame is one chunk of a stream, and may be unlike the rest.
+    frame is one chunk of a stream, and may be unlike the rest. Each column is read once.
     """
 
     def __init__(self, data: Any, partial: bool = False) -> None:
-        if hasattr(type(data), "from_struct_array") and not hasattr(data, "to_batches"):
+        # A small fit to pandas' plain numbers would spend most of its time in narwhals.
+        self._is_pandas = nw.dependencies.is_pandas_dataframe(data)
+        if not self._is_pandas and type(data).__name__ == "RecordBatch":
             import pyarrow as pa
 
             data = pa.Table.from_batches([data])
-        try:
-            self._frame = nw.from_native(data, eager_only=True)
-        except nw.exceptions.DuplicateError as error:
-            raise InputError(f"The frame repeats column names; rename them. {error}") from None
-        except TypeError:
-            raise InputError(
-                f"Expected a pandas, polars or Arrow frame, not {type(data).__name__}."
-            ) from None
-        self._stored = {str(name): name for name in self._frame.columns}
-        if len(self._stored) < len(self._frame.columns):
-            raise InputError("The frame has column names that differ only in type; rename them.")
-        index = _stored_index(self._frame)
-        self._levels = _index_levels(self._frame)
-        self.native, self.partial, self.length = data, partial, len(self._frame)
+        self.native, self.partial = data, partial
+        stored = data.columns.tolist() if self._is_pandas else self._frame.columns
+        self._stored = {str(name): name for name in stored}
+        if len(self._stored) < len(stored):
+            twice = [name for name, count in Counter(map(str, stored)).items() if count > 1]
+            raise InputError(f"The frame repeats column names; rename them: {listing(twice)}.")
+        levels = data.index.names if self._is_pandas else ()
+        self._levels = {str(name): level for level, name in enumerate(levels) if name is not None}
+        index = _stored_index(data, self._stored)
+        self.length = len(data) if self._is_pandas else len(self._frame)
         self.columns = {text: name for text, name in self._stored.items() if name not in index}
-        self.names = dict.fromkeys([*self._stored, *self._levels]).keys()
+        self.names = (self._stored | self._levels).keys()
         self._read: dict[str, Any] = {}
+        self._plain: dict[str, Array | None] = {}
         self._kinds: dict[str, Kind] = {}
+        self._labels: dict[str, Codes] = {}
+
+    @cached_property
+    def _frame(self) -> Any:
+        return _wrapped(self.native)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._read:
@@ -82,13 +94,25 @@ class Frame:
                 self._read[name] = as_series(self.native.index.get_level_values(self._levels[name]))
         return self._read[name]
 
+    def _numpy_numbers(self, name: str) -> Array | None:
+        """A pandas column that is a NumPy array of numbers, or None for any other."""
+        if not self._is_pandas or name not in self._stored:
+            return None
+        if name not in self._plain:
+            column = self.native[self._stored[name]]
+            self._plain[name] = column.to_numpy() if is_plain(column) else None
+        return self._plain[name]
+
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
-            self._kinds[name] = kind_of(self[name])
+            plain = self._numpy_numbers(name) is not None
+            self._kinds[name] = "number" if plain else kind_of(self[name])
         return self._kinds[name]
 
     def is_boolean(self, name: str) -> bool:
         """Whether it holds True and False. With a None among them, pandas keeps them as objects."""
+        if (plain := self._numpy_numbers(name)) is not None:
+            return plain.dtype == bool
         series = self[name]
         if series.dtype == nw.Object and series.implementation.is_pandas():
             from pandas.api.types import infer_dtype
@@ -101,10 +125,14 @@ class Frame:
         return 0 < self.length == self[name].null_count()
 
     def numbers(self, name: str) -> Numbers:
-        return read_numbers(self[name], name)
+        plain = self._numpy_numbers(name)
+        return read_numbers(self[name], name) if plain is None else Numbers(plain)
 
     def labels(self, name: str) -> Codes:
-        return read_labels(self[name])
+        if name not in self._labels:
+            plain = self._numpy_numbers(name)
+            self._labels[name] = read_labels(self[name]) if plain is None else encode_array(plain)
+        return self._labels[name]
 
     def times(self, name: str, utc: bool = False) -> Array:
         return read_times(self[name], utc)

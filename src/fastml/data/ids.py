@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.tiles.codes import encode, encode_objects, hash_rows, representatives
+from .._kernels.tiles.codes import encode, encode_objects, encode_pairs, hash_rows, representatives
 from .._kernels.tiles.strings import all_tidy
 from .._types import Array
 from ..errors import InputError
@@ -177,15 +177,23 @@ def sorted_levels(levels: Iterable[Any]) -> list[Any]:
     return sorted(levels, key=lambda key: _numpy_time(key) if isinstance(key, times) else key)
 
 
+def _pairs(first: Array, second: Array, first_size: int, size: int) -> tuple[Array, Array]:
+    """The pairs' codes, and for each code first * size + second."""
+    if first.shape == second.shape and first_size * size <= min(first.size, 2**30):
+        first, second = (np.ascontiguousarray(each, np.int32) for each in (first, second))
+        return encode_pairs(first, second, first_size, size)
+    pairs = first * np.int64(size) + second
+    pairs[(first < 0) | (second < 0)] = -1
+    labels = encode_array(pairs)
+    return without(labels, labels.keys < 0)[:2]
+
+
 def cross(ways: Sequence[Codes]) -> Grouping:
     """The combinations that occur, missing where any of the labels is."""
     codes, keys = ways[0].codes, (ways[0].keys,)
     for way in ways[1:]:
         size = max(len(way.keys), 1)
-        pairs = codes * np.int64(size) + way.codes
-        pairs[(codes < 0) | (way.codes < 0)] = -1
-        labels = encode_array(pairs)
-        codes, found, _ = without(labels, labels.keys < 0)
+        codes, found = _pairs(codes, way.codes, len(keys[0]), size)
         keys = (*(each[found // size] for each in keys), way.keys[found % size])
     return Grouping(codes, keys)
 

@@ -111,6 +111,10 @@ def _split(given: Any, rows: tuple[int, ...]) -> Sequence[Any]:
 
 
 def from_dask_arrays(y: Any, X: Any, request: Request, progress: bool | None) -> Design:
+    if request.outcome in ("levels", "ordered"):
+        raise InputError(
+            "An outcome with several levels needs a Dask frame and a formula, not Dask arrays."
+        )
     inputs = _row_inputs(y, X, request)
     named = {key if isinstance(key, str) else str(key[1]): a for key, a in inputs.items()}
     check_indexes(named)

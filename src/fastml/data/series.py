@@ -47,7 +47,7 @@ def as_series(native: Any) -> Any:
     return nw.from_native(native, series_only=True)
 
 
-def _is_plain(native: Any) -> bool:
+def is_plain(native: Any) -> bool:
     """Whether it is a pandas column of NumPy numbers."""
     dtype = getattr(native, "dtype", None)
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
@@ -78,7 +78,7 @@ def _object_kind(native: Any) -> Kind:
 
 
 def kind_of(series: Any) -> Kind:
-    if _is_plain(series.to_native()):
+    if is_plain(series.to_native()):
         return "number"
     if _holds_objects(series):
         return _object_kind(series.to_native())
@@ -145,7 +145,7 @@ def _require_numbers(series: Any, name: str) -> None:
 def read_numbers(series: Any, name: str) -> Numbers:
     """The values in their own type, so that a float32 column is still known to be one."""
     native = series.to_native()
-    if _is_plain(native):
+    if is_plain(native):
         return Numbers(native.to_numpy())
     if hasattr(native, "sparse"):
         return Numbers(native.sparse.to_dense().to_numpy())
@@ -247,7 +247,7 @@ def _category_labels(series: Any) -> Codes:
 
 def read_labels(series: Any) -> Codes:
     native = series.to_native()
-    if _is_plain(native) or _holds_objects(series):
+    if is_plain(native) or _holds_objects(series):
         return encode_array(native.to_numpy())
     kind, dtype = kind_of(series), series.dtype
     if kind == "category":

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Flags
 from ..analysis.record import Record, Spec
 from ..data.block import Block
 from ..data.ids import Grouping, encode_array
@@ -18,22 +20,29 @@ from ..errors import FastmlError, InputError
 from ..results.batch import Batch
 from ..results.parts import Part, Singles, Stacked, failure_of
 from .plan import Plan, lay_out
-from .shared import Shared, is_plain_least_squares
+from .shared import Shared, is_plain_least_squares, is_shared, is_typical
+from .small import Small, is_small
 
 # Values in a chunk of problems: enough to hide the Python work, few enough to stay in cache.
 CHUNK_VALUES = 2**19
 _FEWEST_SHARING = 64  # problems in a chunk, to repay the work on regressors that they share
 _MOST_COPIED = 4 * CHUNK_VALUES  # of scattered rows; more are read where they lie
 _FEWEST_SHOWN = 10  # chunks, for a progress bar to be worth its making
+_ONE_PASS = 3  # times as many where rows are read once, and so need not stay in the cache
+_MOST_TRIED = 4  # problems, in search of a typical one
+_MOST_PATCHED = 1 / 32  # of a chunk: to solve more one by one costs as much as to solve them all
 _WIDE = 16  # parameters, from which a failed problem's matrices outweigh its error
 
 
-def _chunks(block: Block, by_product: bool) -> list[int]:
+def _chunks(block: Block, shortcut: Shared | Small | None) -> list[int]:
     """Where the chunks of problems start and end."""
     width = block.rows.width
     if block.bounds is None:
-        size = CHUNK_VALUES // (block.length * (1 if by_product else width) + width**2)
+        size = CHUNK_VALUES // (
+            block.length * (1 if type(shortcut) is Shared else width) + width**2
+        )
         size = max(size, _FEWEST_SHARING if block.shares_regressors else 1)
+        size *= _ONE_PASS if shortcut else 1
         return [*range(0, block.problems, size), block.problems]
     work = (block.bounds + width * np.arange(len(block.bounds))) * width // CHUNK_VALUES
     return [0, *(np.flatnonzero(np.diff(work[:-1])) + 1).tolist(), block.problems]
@@ -110,14 +119,18 @@ def _solve_alone(plan: Plan[Any], design: Design, spec: Spec, block: Block, prob
     return record if rows is None else _with_own_rows(record, rows)
 
 
+def _runs(marks: Flags) -> list[Array]:
+    """The positions in each stretch of equal marks."""
+    return np.split(np.arange(len(marks)), np.flatnonzero(np.diff(marks)) + 1)
+
+
 def _compact(part: Stacked) -> list[Part]:
     """A wide model's failed problems keep their errors, and none of their matrices."""
     if len(part.spec.names) < _WIDE or part.ok.all():
         return [part]
-    runs = np.split(np.arange(len(part)), np.flatnonzero(np.diff(part.ok)) + 1)
     return [
         part.take(run) if part.ok[run[0]] else Singles(list(map(part.member, run)), part.spec.names)
-        for run in runs
+        for run in _runs(part.ok)
     ]
 
 
@@ -147,12 +160,38 @@ def _solve_chunk(plan: Plan[Any], design: Design, spec: Spec, first: int, last: 
     return parts
 
 
-def _shared_regressors(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Shared | None:
-    if design.absorbed or not is_plain_least_squares(spec, block):
+def _shortcut(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Shared | Small | None:
+    """A quicker way to plain least squares, which one typical problem sets up."""
+    if design.absorbed or design.labels or not is_plain_least_squares(spec, block):
         return None
-    first = block.alone(0)
-    template = plan.model.solve(design._replace(source=first), spec, plan)
-    return Shared.of(template, spec, plan.model.result, first)
+    method = Shared if is_shared(spec, block) else Small if is_small(spec, block) else None
+    if method is None:
+        return None
+    for problem in range(_MOST_TRIED):
+        alone = block.alone(problem)
+        template = plan.model.solve(design._replace(source=alone), spec, plan)
+        if is_typical(template):
+            return method.of(template, spec, plan.model.result, alone)
+    return None
+
+
+def _solve_quickly(
+    shortcut: Shared | Small, plan: Plan[Any], design: Design, spec: Spec, first: int, last: int
+) -> list[Part]:
+    """The shortcut's fits, with the general method's where it cannot vouch for them."""
+    assert isinstance(design.source, Block)
+    part, sound = shortcut.solve(design.source.select(first, last))
+    if sound.all():
+        return [part]
+    if np.count_nonzero(~sound) > _MOST_PATCHED * len(sound):
+        size = -(-(last - first) // _ONE_PASS)
+        edges = pairwise([*range(first, last, size), last])
+        return [part for ends in edges for part in _solve_chunk(plan, design, spec, *ends)]
+    parts: list[Part] = []
+    for run in _runs(sound):
+        ends = first + run[0], first + run[-1] + 1
+        parts += [part.take(run)] if sound[run[0]] else _solve_chunk(plan, design, spec, *ends)
+    return parts
 
 
 def solve_all(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Batch[Any]:
@@ -160,8 +199,8 @@ def solve_all(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Batc
     start: Any = plan.options.get("start")
     if not isinstance(start, Mapping) and np.ndim(start) == 2 and len(start) != block.problems:
         raise InputError(f"start needs one row, or one for each of the {block.problems} problems.")
-    shared, threads = _shared_regressors(plan, design, spec, block), block.threads
-    edges = _chunks(block, shared is not None)
+    shortcut, threads = _shortcut(plan, design, spec, block), block.threads
+    edges = _chunks(block, shortcut)
     design = design._replace(
         source=replace(block, threads=1 if len(edges) > 2 else threads, progress=False)
     )
@@ -170,8 +209,8 @@ def solve_all(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Batc
 
         def solve(chunk: int) -> list[Part]:
             first, last = edges[chunk : chunk + 2]
-            quick = shared and shared.solve(block.fields["response"][first:last])
-            parts: list[Part] = [quick] if quick else _solve_chunk(plan, design, spec, first, last)
+            method = _solve_chunk if shortcut is None else partial(_solve_quickly, shortcut)
+            parts = method(plan, design, spec, first, last)
             advance(last - first)
             return parts
 

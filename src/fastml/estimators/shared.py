@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels.passes.batched import response_products
 from .._kernels.passes.refine import needs_refinement
 from .._kernels.tiles.scaling import Basis
-from .._types import Floats
+from .._types import Array, Flags, Floats
 from ..analysis.index import along
 from ..analysis.record import Record, Spec
 from ..covariance.kinds import CLASSICAL
@@ -22,22 +22,45 @@ from ..solvers.batched import map_arrays
 
 _FEWEST_PROBLEMS = 32  # to repay the making of U
 _MOST_VALUES = 2**23  # in U, which is 64 MB
+_PANEL = 8  # columns of U that the kernel takes at a time
 _LEAST_LEFT = 1e-4  # the residuals' share of y'y, which leaves them about 12 digits
-_SAFE = 1e100  # responses within this factor of one can be squared as they are
+SAFE = 1e100  # responses within this factor of one can be squared as they are
 
 
 def is_plain_least_squares(spec: Spec, block: Block) -> bool:
-    """Whether the problems differ in their responses alone, and have classical errors."""
+    """Whether there are many stacked problems with no weights, offsets or masks."""
     return (
         spec.family is LEAST_SQUARES
         and not spec.endog
-        and spec.kind in (None, CLASSICAL)
         and block.problems >= _FEWEST_PROBLEMS
-        and block.length * block.rows.width <= _MOST_VALUES
-        and block.shares_regressors
+        and block.bounds is None
         and block.fields.keys() == {"response"}
         and np.ndim(block.fields["response"]) == 2
+        and not block.clusters
     )
+
+
+def is_shared(spec: Spec, block: Block) -> bool:
+    """Whether such problems differ in their responses alone, and have classical errors."""
+    modest = block.length * block.rows.width <= _MOST_VALUES
+    return modest and block.shares_regressors and spec.kind in (None, CLASSICAL)
+
+
+def is_typical(record: Record) -> bool:
+    """Whether one problem is complete, of full rank and well conditioned, to stand for the rest."""
+    assert record.columns is not None
+    doubtful = record.status[0] or record.columns.ill_conditioned[0] or record.tally["dropped"][0]
+    return not doubtful and bool(record.kept.all())
+
+
+def repeated(record: Record, problems: int) -> Record:
+    """A single fit's record for so many problems, with no copy."""
+
+    def view(one: Array) -> Array:  # np.broadcast_to, at a tenth of its cost
+        one = np.ascontiguousarray(one)
+        return np.ndarray((problems, *one.shape[1:]), one.dtype, one, 0, (0, *one.strides[1:]))
+
+    return map_arrays(view, record)
 
 
 class Shared(NamedTuple):
@@ -50,31 +73,32 @@ class Shared(NamedTuple):
     jacobian: Floats
 
     @classmethod
-    def of(cls, template: Record, spec: Spec, result: Any, block: Block) -> "Shared | None":
-        """None unless the matrix is complete, of full rank and well conditioned."""
+    def of(cls, template: Record, spec: Spec, result: Any, block: Block) -> "Shared":
         working = template.columns
         assert working is not None
-        doubtful = template.status[0] or working.ill_conditioned[0] or template.tally["dropped"][0]
-        if doubtful or not template.kept.all():
-            return None
         columns = along(template, spec, block, list((working.whitener[0] * working.used[0]).T))
         jacobian = template.jacobian[0] * template.basis.response_scale[0]
-        return cls(template, spec, result, np.ascontiguousarray(columns.T), jacobian)
+        panels = np.pad(columns, [(0, -len(columns) % _PANEL), (0, 0)]).reshape(
+            -1, _PANEL, block.length
+        )
+        return cls(template, spec, result, np.ascontiguousarray(panels.mT), jacobian)
 
-    def solve(self, responses: Any) -> Stacked | None:
-        """None if any of these responses needs the general method."""
+    def solve(self, block: Block) -> tuple[Stacked, Flags]:
+        """The problems, and which of them this method can vouch for."""
+        with np.errstate(all="ignore"):
+            return self._solve(block.fields["response"])
+
+    def _solve(self, responses: Any) -> tuple[Stacked, Flags]:
         template, (problems, n) = self.template, responses.shape
-        record = map_arrays(lambda one: np.broadcast_to(one, (problems, *one.shape[1:])), template)
+        record = repeated(template, problems)
         assert record.columns is not None and record.columns.main is not None
         responses = np.ascontiguousarray(responses, float)
         shift = responses[:, 0] * template.measures["has_constant"][0]
         products, squares, digest = response_products(responses, self.columns, shift)
-        with np.errstate(all="ignore"):
-            theta, mean_square = products / n, squares / n
-            residual = mean_square - np.vecdot(theta, theta)
-            in_range = (mean_square > _SAFE**-2) & (mean_square + shift**2 < _SAFE**2)
-        if not (in_range & (residual > _LEAST_LEFT * mean_square)).all():
-            return None
+        theta, mean_square = products[:, : template.theta.shape[1]] / n, squares / n
+        residual = mean_square - np.vecdot(theta, theta)
+        in_range = (mean_square > SAFE**-2) & (mean_square + shift**2 < SAFE**2)
+        sound = in_range & (residual > _LEAST_LEFT * mean_square)
 
         measures, tally = record.measures.copy(), record.tally.copy()
         measures["residual"] = residual
@@ -89,8 +113,8 @@ class Shared(NamedTuple):
         scale[:, -1], shifts[:, -1] = 1, shift
         origin = np.zeros_like(theta)
         origin[:, 0] = shift
-        if needs_refinement(measures, tally, scale.shape[1], np.ones(problems, bool)) is not None:
-            return None
+        if (refined := needs_refinement(measures, tally, scale.shape[1], sound)) is not None:
+            sound &= ~refined
 
         dispersion = residual / record.df_resid
         unit_errors = np.hypot.reduce(self.jacobian, 1)
@@ -112,4 +136,4 @@ class Shared(NamedTuple):
             digest=digest,
             columns=columns,
         )
-        return Stacked(record, self.spec, self.result, dispersion)
+        return Stacked(record, self.spec, self.result, dispersion), sound

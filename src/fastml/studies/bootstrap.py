@@ -234,6 +234,8 @@ def bootstrap(
     else:
         plan = plan_of(estimator, y, X, options)
         cluster = _one_grouping(cluster, plan.kind)
+        if cluster is None:  # a likelihood whose terms are whole strata names them as its units
+            cluster = plan.options.get("units")
         if cluster is not None and plan.kind is None:
             plan = plan_of(estimator, y, X, options | {"vcov": Cluster(cluster)})
         job = _by_frequencies(plan, cluster)

@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 
 from ..tiles.cursor cimport Cursor, Tile
 from ..tiles.isa cimport FM_F64, LD, PAD, TILE, fm_values, padded, simd
-from ..tiles.memory cimport clear, doubles, scratch, zeros
+from ..tiles.memory cimport clear, doubles, prefetch, scratch, zeros
 from ..tiles.records cimport Digest, Fault, digests_in, faults_in, new_digests, new_faults
 from ..tiles.rows cimport Rows
 
@@ -14,6 +14,13 @@ cdef enum:
 
 # That of the first pass, so that fits to the same outcomes have the same digest.
 cdef uint64_t DIGEST_BASE = 0x9E3779B97F4A7C15ULL
+
+
+cdef void fill_powers(uint64_t* powers, Py_ssize_t highest) noexcept nogil:
+    cdef Py_ssize_t i
+    powers[0] = 1
+    for i in range(highest):
+        powers[i + 1] = powers[i] * DIGEST_BASE
 
 
 def project_each(Rows rows, basis, coefs, out):
@@ -56,10 +63,12 @@ cdef double sum_of_squares(const double* x, int span) noexcept nogil:
 
 
 def response_products(responses, columns, shift):
-    """For each row y of ``responses``, with d = y - shift: d'U for the matrix U of ``columns``,
-    d'd, and the digest of y."""
+    """For each row y of ``responses``, with d = y - shift: d'U, d'd, and the digest of y.
+
+    ``columns`` has U in panels of PAD columns, each of which is contiguous.
+    """
     cdef Py_ssize_t problems = len(responses), n = responses.shape[1], b, row, tile, group
-    cdef int k = columns.shape[1], count, size, r, j
+    cdef int panels = len(columns), k = panels * PAD, count, size, panel, r, j
     cdef list owner = []
     products, squares, digests = zeros((problems, k)), zeros((problems,)), new_digests(problems)
     powers = zeros((n + 1,), cnp.NPY_UINT64)
@@ -71,12 +80,10 @@ def response_products(responses, columns, shift):
     cdef double* square = doubles(squares)
     cdef Digest* digest = digests_in(digests)
     cdef double* shifted = scratch(owner, TOGETHER * LD)
-    cdef double* part = scratch(owner, TOGETHER * k + TILE)
+    cdef double* part = scratch(owner, TOGETHER * PAD)
     cdef const double* values
     with nogil:
-        power[0] = 1
-        for row in range(n):
-            power[row + 1] = power[row] * DIGEST_BASE
+        fill_powers(power, n)
         for group in range((problems + TOGETHER - 1) // TOGETHER):
             b = group * TOGETHER
             count = min(TOGETHER, problems - b)
@@ -91,7 +98,14 @@ def response_products(responses, columns, shift):
                               size, 1, origin[b + r])
                     clear(shifted + r * LD + size, padded(size) - size)
                     square[b + r] += sum_of_squares(shifted + r * LD, padded(size))
-                simd.matmul(part, shifted, LD, 1, u + row * k, k, count, size, k)
-                for j in range(count * k):
-                    product[b * k + j] += part[j]
+                for panel in range(panels):
+                    # The next tile arrives from memory while this one is multiplied.
+                    for r in range(panel * count // panels, (panel + 1) * count // panels):
+                        for j in range(min(TILE, n - row - size) // PAD):
+                            prefetch(y + (b + r) * n + row + TILE + j * PAD)
+                    simd.matmul(part, shifted, LD, 1, u + (panel * n + row) * PAD, PAD, count, size,
+                                PAD)
+                    for r in range(count):
+                        for j in range(PAD):
+                            product[(b + r) * k + panel * PAD + j] += part[r * PAD + j]
     return products, squares, digests

@@ -78,6 +78,34 @@ def encode(ids):
     return codes, uniques
 
 
+def encode_pairs(first, second, int first_size, int second_size):
+    """Codes for the pairs of two codes, and each one's first * second_size + second, in order.
+
+    A pair is missing if either code is. The table has a slot for every possible pair.
+    """
+    cdef Py_ssize_t n = first.size, i
+    cdef const int32_t* a = ints(first)
+    cdef const int32_t* b = ints(second)
+    cdef int32_t count = 0, size = first_size * second_size
+    codes, slots = np.empty(first.shape, np.int32), zeros((size + 1,), cnp.NPY_INT32)
+    cdef int32_t* out = ints(codes)
+    cdef int32_t* table = ints(slots) + 1  # so that -1 has a slot too
+    with nogil:
+        for i in range(n):
+            out[i] = a[i] * second_size + b[i] if (a[i] | b[i]) >= 0 else -1
+            table[out[i]] = 1
+    pairs = np.flatnonzero(slots[1:])
+    if len(pairs) < size:
+        with nogil:
+            for i in range(size):
+                count += table[i]
+                table[i] = count - 1
+            (table - 1)[0] = -1
+            for i in range(n):
+                out[i] = table[out[i]]
+    return codes, pairs
+
+
 def encode_objects(cnp.ndarray values):
     """Codes for a flat array of hashable objects, and the value of each code."""
     cdef dict numbers = {}

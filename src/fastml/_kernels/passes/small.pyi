@@ -1,0 +1,3 @@
+from typing import Any
+
+def fit_small(rows: Any, model: Any, out: Any) -> None: ...
