@@ -1,6 +1,7 @@
 """Least squares and maximum likelihood: fast, and right or refused."""
 
 from ._kernels.tiles.isa import active as instruction_set
+from .analysis.anderson_rubin import AndersonRubin
 from .analysis.distributions import Test
 from .analysis.estimate import Estimate
 from .analysis.goodness import GoodnessOfFit
@@ -58,6 +59,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "HAC",
+    "AndersonRubin",
     "Batch",
     "Bootstrap",
     "ChoiceFit",

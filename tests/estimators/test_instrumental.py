@@ -4,6 +4,7 @@ import pytest
 import statsmodels.api as sm
 import truth
 from samples import close, design, same_fit
+from scipy.linalg import eigh
 
 import fastml as fm
 
@@ -77,3 +78,112 @@ def test_too_few_instruments(rng):
             fm.iv(y, X, endog=[2, 3], instruments=instruments)
     with pytest.raises(fm.InputError, match="HC3"):
         fm.iv(y, X, endog=[2], instruments=Z, vcov="HC3")
+
+
+def liml(y, X, exog, Z):
+    """The textbook's formulas: kappa, the estimates and X'(I - kappa M)X."""
+
+    def left(A, B):
+        return B - A @ np.linalg.lstsq(A, B)[0]
+
+    Y, every = np.c_[y, X[:, exog:]], np.c_[X[:, :exog], Z]
+    restricted, free = left(X[:, :exog], Y), left(every, Y)
+    kappa = eigh(restricted.T @ restricted, free.T @ free)[0][0]
+    weighted = X - kappa * left(every, X)
+    return kappa, np.linalg.solve(weighted.T @ X, weighted.T @ y), weighted.T @ X
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_liml(rng, first):
+    y, X, Z = sample(rng)
+    X, Z = X[:, first:], np.c_[Z, rng.normal(size=(N, 4))]
+    options = {"endog": [2 - first, 3 - first], "instruments": Z, "method": "liml"}
+    fit, (kappa, beta, cross) = fm.iv(y, X, **options), liml(y, X, 2 - first, Z)
+    e, bread = y - X @ beta, np.linalg.inv(cross)
+    close(fit.kappa, kappa)
+    close(fit.params, beta)
+    close(fit.vcov, e @ e / fit.df_resid * bread)
+    every = np.c_[X[:, :-2], Z]
+    scores = every @ np.linalg.lstsq(every, X)[0] * e[:, None]
+    close(fm.iv(y, X, vcov="HC0", **options).vcov, bread @ scores.T @ scores @ bread)
+    close(fit.overid.statistic, N * (1 - 1 / kappa))
+
+
+def test_liml_is_two_stage_least_squares_if_just_identified(rng):
+    y, X, Z = sample(rng)
+    fits = [fm.iv(y, X, endog=[2, 3], instruments=Z[:, :2], method=m) for m in ("liml", "2sls")]
+    assert fits[0].kappa == 1
+    close(fits[0].params, fits[1].params)
+    close(fits[0].se, fits[1].se)
+
+
+VCOVS = ["classical", "HC1", fm.Cluster(IDS), fm.HAC(3)]
+
+
+@pytest.mark.parametrize("vcov", VCOVS)
+@pytest.mark.parametrize("endog", [[3], [2, 3]])
+def test_anderson_rubin_is_a_test_of_the_instruments(rng, vcov, endog):
+    y, X, Z = sample(rng)
+    X[:, 3] *= 1e4
+    values, exog = np.array([0.9, 1.2e-4])[-len(endog) :], np.delete(X, endog, 1)
+    got = fm.iv(y, X, endog=endog, instruments=Z, vcov=vcov).anderson_rubin(values)
+    auxiliary = fm.ols(y - X[:, endog] @ values, np.c_[exog, Z], vcov=vcov)
+    want = auxiliary.wald(np.eye(exog.shape[1] + 3)[-3:])
+    close([got.statistic, got.pvalue, *got.df], [want.statistic, want.pvalue, *want.df], 1e-8)
+    assert (got.intervals is None) == (len(endog) > 1)
+
+
+@pytest.mark.parametrize("vcov", VCOVS)
+def test_the_anderson_rubin_set_is_what_the_test_does_not_reject(vcov):
+    shapes = set()
+    for seed in range(24):
+        rng = np.random.default_rng(seed)
+        Z, u = rng.normal(size=(N, 1 + seed % 3)), rng.normal(size=N)
+        x = Z.sum(1) * [0, 0.08, 1][seed // 8] + u + 0.3 * rng.normal(size=N)
+        y = x + u * (1 + Z[:, 0] ** 2) + 2 * Z[:, 0] * (seed == 23)
+        fit = fm.iv(y, x, endog=[0], instruments=Z, intercept=True, vcov=vcov)
+        intervals = fit.anderson_rubin(level=0.9).intervals
+        ends = [end for pair in intervals for end in pair if np.isfinite(end)]
+        shapes.add((len(intervals), len(ends)))
+        for end in ends:
+            close(fit.anderson_rubin(end).pvalue, 0.1, 1e-7)
+        for value in np.tan(np.linspace(-1.56, 1.56, 7)):
+            inside = any(low < value < high for low, high in intervals)
+            assert inside == (fit.anderson_rubin(value).pvalue > 0.1)
+    assert shapes >= {(0, 0), (1, 0), (1, 2), (2, 2)}  # empty, everything, bounded, two rays
+
+
+@pytest.mark.parametrize("vcov", VCOVS)
+def test_conditional_f(rng, vcov):
+    """Both columns have strong first stages, through one and the same instrument."""
+    Z, X = rng.normal(size=(N, 3)), design(rng, N, 4)
+    X[:, 2:] += 2 * Z[:, :1] + [0, 0.05] * Z[:, 1:2]
+    fit = fm.iv(X.sum(1) + rng.normal(size=N), X, endog=[2, 3], instruments=Z, vcov=vcov)
+    for j, name in (2, "x2"), (3, "x3"):
+        others = np.delete(X, j, 1)
+        left = fm.iv(X[:, j], others, endog=[2], instruments=Z).residuals(X[:, j], others)
+        want = fm.ols(left, np.c_[X[:, :2], Z], vcov=vcov).wald(np.eye(5)[2:])
+        got = fit.conditional_f[name]
+        close([got.statistic, *got.df], [want.statistic * 3 / 2, 2, want.df[1]], 1e-8)
+        assert got.statistic < 10 < 100 < fit.first_stage[name].statistic
+    assert "Conditional first stage of x2" in str(fit)
+
+
+@pytest.mark.parametrize("vcov", ["classical", fm.Cluster("g")])
+@pytest.mark.parametrize("effects", ["", " | g", " | g + t"])
+def test_first_stages_are_full_fits(rng, vcov, effects):
+    y, X, Z = sample(rng)
+    data = pd.DataFrame(np.c_[y, X[:, 1:], Z], columns=[*"ywabpqr"])
+    data = data.assign(g=IDS, t=np.arange(N) % 7, s=rng.uniform(1, 2, N))
+    data.loc[5, "y"] = np.nan
+    options = {"vcov": vcov, "weights": "s"}
+    fit = fm.iv(f"y ~ a + w + b{effects}", data, endog=["a", "b"], instruments=[*"pqr"], **options)
+    complete = data.dropna()
+    for name, got in fit.first_stage_fits.items():
+        want = fm.ols(f"{name} ~ w + p + q + r{effects}", complete, **options)
+        assert got.names == want.names
+        same_fit(got, want, 1e-8)
+        close([got.r2, got.f_test.statistic], [want.r2, want.f_test.statistic], 1e-8)
+        close(got.predict(complete), want.predict(complete), 1e-7)
+        close(got.residuals(complete), want.residuals(complete), atol=1e-7)
+        close(got.statistics()["mean"], want.statistics()["mean"])

@@ -15,6 +15,7 @@ from ..covariance.kinds import CLASSICAL, HC0
 from ..data.layout import Layout
 from ..families.family import Family
 from ..families.layout import Parameters
+from ..solvers.effects.record import FactorEffects
 from .contrasts import WorkingCovariance
 
 
@@ -85,12 +86,35 @@ class Contrast(NamedTuple):
     df: Floats
 
 
-class Effect(NamedTuple):
-    """An absorbed factor: its labels, one array per variable crossed, and their effects."""
+class ReducedForm(NamedTuple):
+    """The excluded instruments' ``coefficients`` in the regressions of the scaled response and of
+    each scaled endogenous column on all the instruments. ``used`` marks those that count.
 
-    keys: tuple[Array, ...]
-    values: Floats
-    components: tuple[Array, Array] | None  # of its levels, and of the main factor's
+    The first of those regressions has the residual e + V rho, for the others' residuals V.
+    ``covariance[a, b]`` is the symmetric part of the coefficients' covariance that goes with the
+    residuals a and b among [e, V], or NaN if it was not computed. A coefficient of a scaled column
+    times its entry of ``units`` is the user's.
+    """
+
+    coefficients: Floats
+    used: Flags
+    rho: Floats
+    covariance: Floats
+    df: Floats
+    units: Floats
+
+
+class Instruments(NamedTuple):
+    """An instrumental-variables fit's part. The tuples have an entry for each endogenous column,
+    but ``conditional`` is empty if there is only one."""
+
+    kappa: Floats
+    overid: Contrast
+    exogeneity: Contrast
+    relevance: tuple[Contrast, ...]
+    conditional: tuple[Contrast, ...]
+    reduced_form: ReducedForm
+    first_stages: tuple["Record", ...]
 
 
 class Record(NamedTuple):
@@ -119,9 +143,9 @@ class Record(NamedTuple):
     separated: Flags | None = None
     left_out: dict[str, Array] | None = None
     blamed: Array | None = None
-    contrasts: tuple[Contrast, ...] = ()
+    instruments: Instruments | None = None
     total: Floats | None = None  # the response's mean square, effects included
-    effects: Sequence[Effect] = ()
+    effects: Sequence[FactorEffects] = ()
     baseline: Array | None = None  # a Cox model's, as an object for each problem
 
     @property

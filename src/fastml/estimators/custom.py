@@ -29,7 +29,7 @@ from .options import limits_of
 from .records import checked_estimates
 
 KEYS = frozenset({"vcov", "weights", "freq", "missing", "names", "threads", "tol", "max_iter"})
-CUSTOM = Family("Maximum likelihood", Kernel(), {}, indices=())
+CUSTOM = Family("Maximum likelihood", Kernel(), {}, indices=(), origin=("custom",))
 _MOST_PARAMETERS = 200  # a numerical Hessian costs the square of this in calls
 # A parameter has a part in a flat direction of unit length if its entry is above this.
 _PART = 1e-3

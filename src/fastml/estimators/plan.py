@@ -91,6 +91,7 @@ def make_plan(
     if kind:
         kind.check(model.name, model.method, roles)
         labels = {**labels, **kind.labels} if kind.labels else labels
+    absorb = get("absorb") if absorb is None else absorb
     intercept, threads = get("intercept"), get("threads")
     if not model.takes_regressors and isinstance(y, str):
         from ..formula.parsing import intercept_only

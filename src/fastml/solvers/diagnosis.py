@@ -78,7 +78,7 @@ def blame_flatness(problem: Problem, start: Floats, found: Maximum) -> Blame:
     flat = np.zeros((len(used), faded.sum()))
     flat[used] = vectors[:, faded]
     drift = flat @ (flat.T @ moved)
-    if far.any():
+    if far.any() and not problem.family.indices[0].saturates:  # cuts run off with some slopes
         return Blame(Status.BOUNDARY, far)
     running = involved(problem, drift[None], _ROUGH_PART)[0]
     moving = [each.index for each in problem.parameters.indices if running[each.parameters].any()]

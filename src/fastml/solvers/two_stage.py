@@ -1,10 +1,10 @@
-"""Two-stage least squares from the triangular factor.
+"""Two-stage least squares and LIML from the triangular factor.
 
 Everything is written in the working columns of all regressors and instruments together, where
 projections are small matrices and one kind of pass gives the meat of any auxiliary regression.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,53 +16,64 @@ from .space import Space
 _UNRELATED = 1e-9
 
 
-class Regression(NamedTuple):
-    """An auxiliary regression: the coefficients under test lie in the range of ``tested``.
+class Variable(NamedTuple):
+    """Per problem, a combination of the joint working columns, plus ``response`` times the part
+    of the response that they leave unexplained."""
 
-    ``theta`` gives its residual to a pass, which has the mean square ``residual``.
+    columns: Floats
+    response: bool
+
+
+class Geometry(NamedTuple):
+    """The model's and the instruments' working columns in terms of the joint ones, per problem.
+
+    ``excluded`` are those of the instruments' that the exogenous regressors do not span, and
+    ``endogenous`` has a scaled endogenous regressor in each column. ``origin`` is what the
+    response ``y`` has beyond the tile's, where the model has no constant to take up a shift.
     """
 
-    target: Floats
-    tested: Floats
-    theta: Floats
-    residual: Floats
-    rank: Floats
-    of_response: bool = True  # or else of a regressor
+    x: Floats
+    z: Floats
+    excluded: Floats
+    endogenous: Floats
+    y: Floats
+    origin: Floats
+    unexplained: Floats
+
+    @property
+    def on_z(self) -> Floats:
+        return self.z @ self.z.mT
+
+    def mean_square(self, variable: Variable) -> Floats:
+        return (variable.columns**2).sum(1) + variable.response * self.unexplained
+
+    def theta_of(self, residual: Variable) -> Floats:
+        """The parameters at which a least-squares pass has this residual."""
+        start = self.y - self.origin if residual.response else 0
+        return np.ascontiguousarray(start - residual.columns)
+
+    def off_z(self, columns: Floats) -> Floats:
+        return columns - times(self.on_z, columns)
 
 
-class TwoStage(NamedTuple):
-    """``influence`` takes the joint working columns' covariance to that of ``theta``."""
-
-    theta: Floats
-    influence: Floats
-    identified: Flags
-    structural: Regression  # tests the over-identifying restrictions
-    control: Regression  # tests exogeneity
-    first_stages: list[Regression]
-
-
-def _times(matrix: Floats, vector: Floats) -> Floats:
+def times(matrix: Floats, vector: Floats) -> Floats:
     return (matrix @ vector[..., None])[..., 0]
 
 
-def _trace(projector: Floats) -> Floats:
+def rank_of(projector: Floats) -> Floats:
     return np.rint(np.trace(projector, axis1=1, axis2=2))
 
 
-def _projector(columns: Floats) -> Floats:
+def projector_on(columns: Floats) -> Floats:
+    """For columns whose size is about one, or else rounding."""
     basis, values, _ = np.linalg.svd(columns, full_matrices=False)
     basis = basis * (values > _UNRELATED)[:, None, :]
     return basis @ basis.mT
 
 
-def two_stage(
-    joint: Space,
-    model: Space,
-    instruments: Space,
-    endog: list[int],
-    excluded: int,
-    active: Flags,
-) -> TwoStage:
+def geometry_of(
+    joint: Space, model: Space, instruments: Space, endog: list[int], excluded: int, active: Flags
+) -> Geometry:
     """``endog`` are tile columns, and so are the excluded instruments from ``excluded`` on."""
     m = joint.theta.shape[1]
     triangle = np.where(active[:, None, None], joint.triangle[:, :m, :m], np.eye(m))
@@ -71,52 +82,77 @@ def two_stage(
     def columns(space: Space) -> Floats:
         return (triangle @ space.whitener) * (space.used & active[:, None])[:, None, :]
 
-    frame = columns(joint).mT
-    x, z = frame @ columns(model), frame @ columns(instruments)
-    on_x, on_z = x @ x.mT, z @ z.mT
-    origin = np.zeros_like(joint.theta)
+    frame, origin = columns(joint).mT, np.zeros_like(joint.theta)
     origin[:, 0] = joint.basis.response_shift - model.basis.response_shift
-    y = np.where(active[:, None], joint.theta + origin, 0)
-    unexplained = joint.measures["residual"]
+    # Without a constant among the instruments, a regressor's shift matters too.
+    shifts = joint.basis.shift[:, endog] * (1 - instruments.measures["has_constant"][:, None])
+    z = frame @ columns(instruments)
+    return Geometry(
+        x=frame @ columns(model),
+        z=z,
+        excluded=z[:, :, excluded:],
+        endogenous=frame @ (triangle[:, :, endog] + triangle[:, :, :1] * shifts[:, None, :]),
+        y=np.where(active[:, None], joint.theta + origin, 0),
+        origin=origin,
+        unexplained=joint.measures["residual"],
+    )
 
+
+class KClass(NamedTuple):
+    """The solution of X'(I - kappa M)(y - X theta) = 0, M being the instruments' annihilator.
+
+    ``bread`` is the inverse of X'(I - kappa M)X. ``influence`` takes the joint working columns'
+    covariance to that of theta, and ``fitted`` projects on the first stage's fitted values.
+    """
+
+    theta: Floats
+    kappa: Floats
+    bread: Floats
+    influence: Floats
+    fitted: Floats
+    identified: Flags
+
+
+def liml_kappa(geometry: Geometry) -> Floats:
+    """The least ratio of the residual sums of squares, without and with the excluded instruments,
+    of a combination of the response and the regressors.
+
+    For orthonormal columns Y that span those, it is one over the largest eigenvalue of Y'MY.
+    """
+    x, y = geometry.x, geometry.y
+    residual = Variable(y - times(x @ x.mT, y), True)
+    size = np.sqrt(geometry.mean_square(residual))[:, None]
+    size = np.where(size > 0, size, 1)
+    columns = np.concatenate([x, (residual.columns / size)[:, :, None]], 2)
+    left = columns - geometry.on_z @ columns
+    squares = left.mT @ left
+    squares[:, -1, -1] += geometry.unexplained / size[:, 0] ** 2
+    largest = np.linalg.eigvalsh(squares)[:, -1]
+    just_identified = rank_of(geometry.on_z) <= rank_of(x @ x.mT)
+    return np.where(just_identified | (largest <= 0), 1, 1 / np.clip(largest, _UNRELATED**2, 1))
+
+
+def k_class(geometry: Geometry, used: Flags, kappa: Floats | None = None) -> KClass:
+    """Without ``kappa``, it is two-stage least squares."""
+    x, on_z, m = geometry.x, geometry.on_z, used.shape[1]
     first = on_z @ x
-    system = np.concatenate([first, on_z @ y[:, :, None]], 2)
+    system = np.concatenate([first, on_z @ geometry.y[:, :, None]], 2)
     solved = stack(np.zeros((len(system), m + 1, m + 1)), system, False)
     upper, projected = solved[:, :m, :m], solved[:, :m, m]
-    pivots = np.diagonal(upper, axis1=1, axis2=2)
-    identified: Any = ((pivots > _UNRELATED) | ~model.used).all(1)
-    usable = model.used & identified[:, None]
+    identified = np.all((np.diagonal(upper, axis1=1, axis2=2) > _UNRELATED) | ~used, 1)
+    usable = used & identified[:, None]
     both = usable[:, :, None] & usable[:, None, :]
     inverse = np.linalg.inv(np.where(both, upper, np.eye(m))) * both
-    theta = _times(inverse, projected)
-    fitted_columns = first @ inverse
-
-    def regression(tested: Floats, fitted: Floats, rank: Floats) -> Regression:
-        residual = unexplained + ((y - fitted) ** 2).sum(1)
-        return Regression(y - fitted, tested, fitted - origin, residual, rank)
-
-    structural = regression(
-        on_z - fitted_columns @ fitted_columns.mT, _times(x, theta), _trace(on_x)
-    )
-    targets = triangle[:, :, endog]
-    if not instruments.measures["has_constant"].all():
-        shifts = joint.basis.shift[:, endog] * (1 - instruments.measures["has_constant"][:, None])
-        targets = targets + triangle[:, :, :1] * shifts[:, None, :]
-    targets = frame @ targets
-    errors = targets - on_z @ targets
-    sizes = np.linalg.norm(targets, axis=1, keepdims=True)
-    controls = _projector((errors - on_x @ errors) / np.where(sizes > 0, sizes, 1))
-    control = regression(controls, _times(on_x + controls, y), _trace(on_x + controls))
-    outside = z[:, :, excluded:] @ z[:, :, excluded:].mT
-    stages = [
-        Regression(target, outside, -error, (error**2).sum(1), _trace(on_z), False)
-        for target, error in zip(targets.transpose(2, 0, 1), errors.transpose(2, 0, 1), strict=True)
-    ]
-    return TwoStage(
-        theta,
-        inverse @ fitted_columns.mT,
-        identified,
-        structural,
-        control._replace(target=y),
-        stages,
+    orthonormal, middle = first @ inverse, inverse
+    if kappa is not None:
+        excess, left = (kappa - 1)[:, None, None], (x - first) @ inverse
+        middle = inverse @ np.linalg.pinv(np.eye(m) - excess * left.mT @ left, hermitian=True)
+        projected = projected - times(excess * left.mT, geometry.y)
+    return KClass(
+        theta=times(middle, projected),
+        kappa=np.ones(len(x)) if kappa is None else kappa,
+        bread=middle @ inverse.mT,
+        influence=middle @ orthonormal.mT,
+        fitted=orthonormal @ orthonormal.mT,
+        identified=identified,
     )

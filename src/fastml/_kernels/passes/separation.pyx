@@ -33,7 +33,7 @@ cdef bint next_margins(Scores s, double* sign, double* margin) noexcept nogil:
 
 def extreme_margins(Rows rows, Py_ssize_t low, Py_ssize_t high, point):
     """Per problem, the largest margin and the largest violation."""
-    cdef Scores s = Scores(rows, point)
+    cdef Scores s = Scores(rows, point, True)
     cdef double[TILE] sign, margin
     cdef Py_ssize_t b
     cdef int i
@@ -53,7 +53,7 @@ def extreme_margins(Rows rows, Py_ssize_t low, Py_ssize_t high, point):
 def violators(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int keep):
     """For one problem: the sum of w s u, and up to ``keep`` rows with their violations, each
     signed so that the direction should not make it negative."""
-    cdef Scores s = Scores(rows, point)
+    cdef Scores s = Scores(rows, point, True)
     cdef Tile* t = s.tile
     cdef int k = s.layout.last, i, j, slot
     cdef double[TILE] sign, margin
@@ -81,7 +81,7 @@ def violators(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int keep):
 
 def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
     """Per problem, which of the rows from low to high have a margin above its ``least``."""
-    cdef Scores s = Scores(rows, point)
+    cdef Scores s = Scores(rows, point, True)
     cdef const double* limit = doubles(least)
     cdef double[TILE] sign, margin
     cdef Py_ssize_t b
@@ -102,7 +102,7 @@ def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
 
 def certain_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double doubt):
     """Per problem, which of those rows have a sign, and a probability within ``doubt`` of 1."""
-    cdef Scores s = Scores(rows, point)
+    cdef Scores s = Scores(rows, point, True)
     cdef Tile* t = s.tile
     cdef double[TILE] sign
     cdef Py_ssize_t b
