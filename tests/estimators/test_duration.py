@@ -101,3 +101,31 @@ def test_rows_without_information_and_open_bounds(dist):
 def test_bad_spells(t, options, message):
     with pytest.raises(fm.InputError, match=message):
         fm.duration(t, intercept=True, **options)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("dist", DISTS)
+def test_no_frailty_points_to_the_simpler_model(rng, dist):
+    X = design(rng, 400)
+    with pytest.raises(fm.ConvergenceError, match="Leave out frailty="):
+        fm.duration(np.exp(X[:, 1]) * rng.uniform(0, 1, 400), X, dist=dist, frailty="gamma")
+
+
+@pytest.mark.once
+def test_the_test_of_a_frailty_is_on_its_boundary(recid):
+    plain, frail = (
+        fm.duration("durat ~ priors", recid, event="returned", frailty=frailty)
+        for frailty in (None, "gamma")
+    )
+    close(fm.lr_test(plain, frail).pvalue, stats.chi2.sf(2 * (frail.loglik - plain.loglik), 1) / 2)
+    log = frail.delta(lambda b: -b["priors"] / np.exp(b["log_scale"]))
+    close(frail.hazard_ratios().conf_int()[0], np.exp(log.conf_int()))
+
+
+@pytest.mark.once
+def test_a_scale_that_collapses_is_named(rng):
+    X = np.c_[design(rng, 80), np.arange(80) == 0]
+    with pytest.raises(fm.ConvergenceError, match="log_scale:"):
+        fm.duration(rng.exponential(size=80), X, scale=X[:, [0, 3]])
+    with pytest.raises(fm.InputError, match="fixed at 1"):
+        fm.duration(T, intercept=True, dist="exponential", scale=T)

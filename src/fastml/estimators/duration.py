@@ -1,10 +1,10 @@
 """Durations under every observation scheme."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from ..errors import InputError
-from ..families.censored import CONSTANT_HAZARD, DURATIONS
+from ..families.censored import CONSTANT_HAZARD, DURATIONS, FRAIL_DURATIONS
 from ..habits import check_choice
 from ..results.duration import DurationFit
 from .likelihood import model_of
@@ -12,7 +12,10 @@ from .options import LIKELIHOOD_KEYS, LikelihoodOptions
 from .pipeline import estimator
 from .plan import Plan, make_plan
 
-_MODELS = {dist: model_of("duration", family, DurationFit) for dist, family in DURATIONS.items()}
+_MODELS = {
+    frailty: {dist: model_of("duration", family, DurationFit) for dist, family in own.items()}
+    for frailty, own in {None: DURATIONS, "gamma": FRAIL_DURATIONS}.items()
+}
 _CONFLICTS = [
     ("observed_at", "event"),
     ("observed_at", "upper"),
@@ -21,7 +24,7 @@ _CONFLICTS = [
 ]
 
 
-_RATE = _MODELS["exponential"]._replace(
+_RATE = _MODELS[None]["exponential"]._replace(
     name="exponential",
     family=CONSTANT_HAZARD,
     keys=LIKELIHOOD_KEYS - {"intercept", "names"},
@@ -44,12 +47,14 @@ def duration(
     y: Any,
     X: Any = None,
     *,
-    dist: str = "weibull",
+    dist: Literal["exponential", "weibull", "lognormal", "loglogistic"] = "weibull",
     event: Any = None,
     censor_at: Any = None,
     observed_at: Any = None,
     upper: Any = None,
     entry: Any = None,
+    scale: Any = None,
+    frailty: Literal["gamma"] | None = None,
     **options: Unpack[LikelihoodOptions],
 ) -> Plan[DurationFit]:
     """An accelerated-failure-time model: log T = index + scale * error.
@@ -71,6 +76,11 @@ def duration(
         equal bounds are exact, and a missing or infinite upper bound is right censored.
     entry
         The spell is in the data only because it had lasted until this time.
+    scale
+        Regressors for the log of the scale, as the right side of a formula or as a matrix.
+    frailty
+        "gamma" multiplies each row's hazard by its own unobserved factor, which has mean 1 and the
+        variance exp(log_frailty).
     **options
         As for ``logit``.
 
@@ -80,11 +90,15 @@ def duration(
     >>> round(fit.hazard_ratios()["priors"].estimate, 2)
     1.11
     """
-    check_choice("dist", dist, _MODELS)
+    check_choice("dist", dist, DURATIONS)
+    if frailty is not None:
+        check_choice("frailty", frailty, ["gamma"])
+    if scale is not None and dist == "exponential":
+        raise InputError("The exponential's scale is fixed at 1. For scale=, use dist='weibull'.")
     roles = _scheme(
         event=event, censor_at=censor_at, observed_at=observed_at, upper=upper, entry=entry
     )
-    return make_plan(_MODELS[dist], y, X, options, roles)
+    return make_plan(_MODELS[frailty][dist], y, X, options, roles, further={"scale": scale})
 
 
 @estimator

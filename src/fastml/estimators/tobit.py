@@ -21,12 +21,14 @@ def tobit(
     *,
     left: Any = None,
     right: Any = None,
+    scale: Any = None,
     **options: Unpack[LikelihoodOptions],
 ) -> Plan[TobitFit]:
     """A normal outcome that is censored at or below ``left`` and at or above ``right``.
 
     Each limit is a number, an array or a column name. With neither, this is the Gaussian
-    likelihood. The other arguments are those of ``logit``.
+    likelihood. ``scale`` gives regressors for log sigma, as the right side of a formula or as a
+    matrix, for errors whose spread varies. The other arguments are those of ``logit``.
 
     Examples
     --------
@@ -38,4 +40,4 @@ def tobit(
         side: None if isinstance(given, float) and given == unlimited else given
         for side, given, unlimited in (("left", left, -np.inf), ("right", right, np.inf))
     }
-    return make_plan(_TOBIT, y, X, options, limits)
+    return make_plan(_TOBIT, y, X, options, limits, further={"scale": scale})

@@ -1,87 +1,105 @@
 """Location-scale models: durations on the log scale, and the tobit."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from math import log, pi, sqrt
-from typing import Any
 
 import numpy as np
 
 from .._kernels.families.censored import Censored
 from .._types import Floats
-from ..errors import InputError
+from ..errors import ConvergenceError, InputError, listing
 from .family import MAIN, Family, Index, Setup
-from .glm import runs_off
-from .means import RowOptions, Smooth, exp_mean, identity
+from .lifetimes import Lifetime
+from .limits import censored_mean, truncated_mean, uncensored_probability
+from .means import identity
+
+# The standard deviation of each law's error.
+_SPREADS = {"extreme": pi / sqrt(6), "normal": 1.0, "logistic": pi / sqrt(3)}
+# A frailty's search starts at a variance of 1/2, among those that are found in practice.
+_LOG_FRAILTY_START = log(0.5)
+_ROUGH = 0.03  # the tolerance of a search that is only for a start
 
 
-def log_moment(law: str, order: int, log_scale: Any) -> tuple[Any, Any, Any]:
-    """log E exp(order sigma e) for the law's error e, and its two derivatives in log sigma."""
-    from scipy.special import digamma, gammaln, polygamma
-
-    s = order * np.exp(log_scale)
-    if law == "normal":
-        return s * s / 2, s * s, 2 * s * s
-    if law == "extreme":
-        slope = s * digamma(1 + s)
-        return gammaln(1 + s), slope, slope + s * s * polygamma(1, 1 + s)
-    angle = np.where(s < 1, pi * s, np.nan)
-    ratio, slope = angle / np.sin(angle), 1 - angle / np.tan(angle)
-    return np.where(s < 1, np.log(ratio), np.inf), slope, slope - 1 + ratio**2
+def _start(lifetime: Lifetime, setup: Setup) -> Floats:
+    log_scale = 0.5 * np.log(setup.variance) - log(_SPREADS[lifetime.law])
+    constants = [log_scale] * lifetime.free_scale + [_LOG_FRAILTY_START] * lifetime.frailty
+    theta = setup.with_constants(*constants)
+    if not lifetime.frailty:
+        return theta
+    # Far from the maximum, the frailty would run off to make up for the other parameters.
+    return setup.climb(theta, np.arange(theta.shape[1]) < setup.slices[-1].start, _ROUGH)[0]
 
 
-def _mean_duration(law: str, index: Floats, rows: RowOptions, order: int) -> Smooth:
-    level, slope, bend = log_moment(law, 1, index[1])
-    with np.errstate(over="ignore"):
-        mean = np.exp(index[0] + level)
-    first = np.array([mean, mean * slope]) if order else None
-    second = np.array([first, [mean * slope, mean * (slope**2 + bend)]]) if order > 1 else None
-    return Smooth(mean, first, second)
+def _explain(running: Mapping[str, int]) -> ConvergenceError:
+    """Why there is no maximum, from the parameters that run off and their directions."""
+    scales = [name for name in running if name.startswith("log_scale:")]
+    if running.get("log_frailty", 0) < 0:
+        cause = (
+            "the frailty's variance goes to 0, because the spells differ no more than the model "
+            "without one allows. Leave out frailty=."
+        )
+    elif "log_frailty" in running:
+        cause = (
+            "the frailty's variance goes to infinity, so that the spells would start to end "
+            "abruptly and then have a Pareto tail. Leave out frailty=, or try another dist."
+        )
+    elif scales:
+        cause = (
+            f"along {listing(scales)}, the scale of some rows goes to 0 or to infinity. Either the "
+            "regressors fit those rows exactly, or their outcomes say nothing of their spread. "
+            "Merge rare levels, or leave those terms out of scale=."
+        )
+    else:
+        cause = (
+            "the scale goes to 0 or to infinity. Either the regressors fit or order the outcomes "
+            "exactly, or the outcomes say nothing of their spread."
+        )
+    return ConvergenceError(f"No maximum exists: {cause}")
 
 
-def _censored_mean(index: Floats, rows: RowOptions, order: int) -> Smooth:
-    """E min(max(index + sigma e, left), right) for a standard normal e."""
-    from scipy.special import ndtr
-
-    left, right, sigma = rows.get("left", -np.inf), rows.get("right", np.inf), np.exp(index[1])
-    low, high = (left - index[0]) / sigma, (right - index[0]) / sigma
-    below, above = ndtr(low), ndtr(-high)
-    inside = np.where(low > 0, ndtr(-low) - above, ndtr(high) - below)
-    at_low, at_high = (np.exp(-(z**2) / 2) / sqrt(2 * pi) for z in (low, high))
-    low, high = (np.nan_to_num(z, posinf=0, neginf=0) for z in (low, high))
-    m0, m1, m2 = (low**power * at_low - high**power * at_high for power in range(3))
-    limits = np.nan_to_num(left, neginf=0) * below + np.nan_to_num(right, posinf=0) * above
-    return Smooth(
-        limits + index[0] * inside + sigma * m0,
-        np.array([inside, sigma * m0]) if order else None,
-        np.array([[m0 / sigma, m1], [m1, sigma * (m0 + m2)]]) if order > 1 else None,
-    )
-
-
-def _scale_start(spread: float, setup: Setup) -> Floats:
-    """``spread`` is the standard deviation of the law's error."""
-    return setup.with_constants(0.5 * np.log(setup.variance) - log(spread))
-
-
-_scale_runs_off = partial(
-    runs_off,
-    "the scale goes to 0 or to infinity. Either the regressors fit or order the outcomes "
-    "exactly, or the outcomes say nothing of their spread.",
-)
-
-
-def _duration(title: str, law: str, spread: float, contains: tuple[str, ...] = ()) -> Family:
+def _duration(
+    dist: str, name: str, lifetime: Lifetime, special_cases: tuple[str, ...] = ()
+) -> Family:
+    title, frail = "{} duration".format, "{} duration with gamma frailty".format
+    indices = [Index(regressors=MAIN)]
+    indices += [Index("log_scale", "scale")] * lifetime.free_scale
+    indices += [Index("log_frailty")] * lifetime.frailty
+    contains = [*map(title, special_cases)]
+    if lifetime.frailty:
+        contains += [title(name), *map(frail, special_cases)]
     return Family(
-        f"{title} duration",
-        Censored(law, True, True),
-        {"mean": partial(_mean_duration, law)},
-        indices=(Index(regressors=MAIN), Index("log_scale")),
-        start=partial(_scale_start, spread),
-        explain=_scale_runs_off,
-        law=law,
-        has_spread=True,
-        contains=contains,
+        frail(name) if lifetime.frailty else title(name),
+        Censored(lifetime.law, True, lifetime.free_scale, lifetime.frailty),
+        {"mean": lifetime.mean, "median": lifetime.median},
+        indices=tuple(indices),
+        start=partial(_start, lifetime) if len(indices) > 1 else None,
+        explain=_explain if len(indices) > 1 else None,
+        law=lifetime.law,
+        has_spread=lifetime.free_scale,
+        contains=tuple(contains),
+        origin=("duration", dist, lifetime.frailty),
+        boundary="log_frailty" if lifetime.frailty else None,
     )
+
+
+def _durations(frailty: bool) -> dict[str, Family]:
+    return {
+        "exponential": _duration("exponential", "Exponential", Lifetime("extreme", False, frailty)),
+        "weibull": _duration(
+            "weibull", "Weibull", Lifetime("extreme", True, frailty), ("Exponential",)
+        ),
+        "lognormal": _duration("lognormal", "Log-normal", Lifetime("normal", True, frailty)),
+        "loglogistic": _duration(
+            "loglogistic", "Log-logistic", Lifetime("logistic", True, frailty)
+        ),
+    }
+
+
+def lifetime_of(family: Family) -> Lifetime:
+    names = [index.name for index in family.indices]
+    return Lifetime(str(family.law), "log_scale" in names, "log_frailty" in names)
 
 
 class Rate:
@@ -106,19 +124,18 @@ class Rate:
 TOBIT = Family(
     "Tobit",
     Censored("normal", False, True),
-    {"mean": identity, "observed": _censored_mean},
-    indices=(Index("", MAIN, "response"), Index("log_scale", None, "log response")),
-    start=partial(_scale_start, 1.0),
-    explain=_scale_runs_off,
+    {
+        "mean": identity,
+        "observed": censored_mean,
+        "probability": uncensored_probability,
+        "truncated": truncated_mean,
+    },
+    indices=(Index("", MAIN, "response"), Index("log_scale", "scale", "log response")),
+    start=partial(_start, Lifetime("normal")),
+    explain=_explain,
     law="normal",
     has_spread=True,
+    origin=("tobit",),
 )
-DURATIONS = {
-    "exponential": Family(
-        "Exponential duration", Censored("extreme", True, False), {"mean": exp_mean}, law="extreme"
-    ),
-    "weibull": _duration("Weibull", "extreme", pi / sqrt(6), ("Exponential duration",)),
-    "lognormal": _duration("Log-normal", "normal", 1.0),
-    "loglogistic": _duration("Log-logistic", "logistic", pi / sqrt(3)),
-}
-CONSTANT_HAZARD = replace(DURATIONS["exponential"], report=Rate())
+DURATIONS, FRAIL_DURATIONS = _durations(frailty=False), _durations(frailty=True)
+CONSTANT_HAZARD = replace(DURATIONS["exponential"], report=Rate(), origin=("constant hazard",))

@@ -1,143 +1,41 @@
 """Location-scale likelihoods under any censoring: durations on the log scale, and the tobit.
 
-With z = (outcome - index) / sigma, a row contributes the log of a density, of a tail or of a
-difference of tails, less the log of the upper tail at its entry. Rows are sorted by kind within a
-tile, so that each vector function runs only on the rows that need it.
+A row contributes the log of a density, of a tail or of a difference of tails, less the log of the
+upper tail at its entry. Rows are sorted by kind within a tile, so that each vector function runs
+only on the rows that need it. Spells that are exact or right censored mostly need no sorting.
 """
-from libc.math cimport INFINITY, exp, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, log, log1p
+from libc.string cimport memcmp
 
 from ..tiles.cursor cimport Tile
-from .family cimport FREE, Family, OneIndex, TwoIndices
-from ..tiles.isa cimport LD, PAD, TILE, padded, simd
-from .laws cimport Curve, Law, Shape, law_named
-from ..tiles.memory cimport clear, copy
-from .outcomes cimport check_durations, check_limits, duration_bounds, tobit_bounds
+from ..tiles.isa cimport LD, TILE, simd
+from ..tiles.memory cimport clear
 from ..tiles.records cimport Tally
 from ..tiles.rows cimport ENTRY, OBSERVED_AT, UPPER
+from .family cimport FREE, Family, term_count
+from .laws cimport Law, law_named
+from .location_scale cimport (DENSITY, LOWER_TAIL, MOST_TERMS, UPPER_TAIL, Model, Subset,
+                              difference, ended_or_lasted, part_terms, place, quadrature)
+from .outcomes cimport check_durations, check_limits, duration_bounds, tobit_bounds
 
-ctypedef TwoIndices Terms
-
+# What is known of a row's outcome. An interval below the location is best taken from lower tails.
 cdef enum Kind:
     EMPTY, ABOVE, BELOW, BETWEEN, EXACT, BETWEEN_LOW, KINDS
-
-# Under this width in z and in the log tail, a difference of tails would lose more digits than
-# three-point Gauss-Legendre quadrature of the density does.
-cdef double NARROW = 0.02
-cdef double[3] NODES, NODE_WEIGHTS
-NODES = [0.5, 0.5 - sqrt(0.15), 0.5 + sqrt(0.15)]
-NODE_WEIGHTS = [8.0 / 18, 5.0 / 18, 5.0 / 18]
-
-
-cdef struct Subset:
-    int n
-    int row[TILE + 1]
-
-
-cdef struct Standard:
-    const double* index
-    double over_sigma
-
-
-cdef void chain(Shape shape, const double* outcome, const Subset* rows, Standard s,
-                Terms* out) noexcept nogil:
-    """The terms of shape(z) for a subset of the rows, side by side."""
-    cdef double[TILE + PAD] z
-    cdef Curve g
-    cdef double bend
-    cdef int i
-    for i in range(rows.n):
-        z[i] = (outcome[rows.row[i]] - s.index[rows.row[i]]) * s.over_sigma
-    clear(z + rows.n, PAD)
-    shape(z, padded(rows.n), &g)
-    for i in range(padded(rows.n)):
-        bend = g.slope[i] + z[i] * g.curve[i]
-        out.value[i] = g.value[i]
-        out.slope[i] = -g.slope[i] * s.over_sigma
-        out.curve[i] = -g.curve[i] * s.over_sigma * s.over_sigma
-        out.extra_slope[i] = -z[i] * g.slope[i]
-        out.extra_curve[i] = -z[i] * bend
-        out.cross[i] = -bend * s.over_sigma
-
-
-cdef inline void place(Terms* out, const Subset* rows, const Terms* part) noexcept nogil:
-    cdef int i, c
-    for i in range(rows.n):
-        for c in range(6):
-            (<double*>out)[c * LD + rows.row[i]] = (<const double*>part)[c * LD + i]
-
-
-cdef inline void blend(Terms* a, const Terms* b, int i, double share) noexcept nogil:
-    """The derivatives of log(A + B) from those of log A and log B, with share = B / (A + B)."""
-    cdef double slope = b.slope[i] - a.slope[i], extra = b.extra_slope[i] - a.extra_slope[i]
-    cdef double spread = share * (1 - share)
-    if share == 0:  # B's derivatives may have overflowed
-        return
-    a.slope[i] += share * slope
-    a.extra_slope[i] += share * extra
-    a.curve[i] += share * (b.curve[i] - a.curve[i]) - spread * slope * slope
-    a.extra_curve[i] += share * (b.extra_curve[i] - a.extra_curve[i]) - spread * extra * extra
-    a.cross[i] += share * (b.cross[i] - a.cross[i]) - spread * slope * extra
-
-
-cdef void difference(Shape tail, const double* near, const double* far, const Subset* rows,
-                     Standard s, Terms* out, Subset* narrow) noexcept nogil:
-    """log(tail(near) - tail(far)). Adds the rows where that is not accurate to ``narrow``."""
-    cdef Terms a, b
-    cdef double[TILE] drop, ratio, rest
-    cdef int i, row, n = padded(rows.n)
-    chain(tail, near, rows, s, &a)
-    chain(tail, far, rows, s, &b)
-    for i in range(n):
-        drop[i] = b.value[i] - a.value[i]
-    simd.exp(ratio, drop, n)
-    simd.expm1(rest, drop, n)
-    for i in range(n):
-        ratio[i] /= rest[i]
-        rest[i] = -rest[i]
-    simd.log(rest, rest, n)
-    for i in range(rows.n):
-        a.value[i] += rest[i]
-        blend(&a, &b, i, ratio[i])
-        row = narrow.row[narrow.n] = rows.row[i]
-        narrow.n += (drop[i] > -NARROW) & (abs(far[row] - near[row]) * s.over_sigma < NARROW)
-    place(out, rows, &a)
-
-
-cdef void quadrature(Shape density, const double* start, const double* width, const Subset* rows,
-                     Standard s, double extra, Terms* out) noexcept nogil:
-    cdef Terms mixed, node
-    cdef double[TILE] outcome, mass, part
-    cdef int i, j
-    for j in range(3):
-        for i in range(rows.n):
-            outcome[rows.row[i]] = start[rows.row[i]] + NODES[j] * width[i]
-        chain(density, outcome, rows, s, &node if j else &mixed)
-        for i in range(padded(rows.n)):
-            part[i] = node.value[i] - mixed.value[i] if j else 0
-        simd.exp(part, part, rows.n)
-        for i in range(rows.n):
-            mass[i] = NODE_WEIGHTS[j] * part[i] + (mass[i] if j else 0)
-            if j:
-                blend(&mixed, &node, i, NODE_WEIGHTS[j] * part[i] / mass[i])
-    for i in range(rows.n):
-        mixed.value[i] += log(mass[i] * width[i]) - extra
-        mixed.extra_slope[i] -= 1
-    place(out, rows, &mixed)
 
 
 cdef class Censored(Family):
     cdef str name
     cdef Law law
-    cdef bint timed
+    cdef bint timed, free_scale, frailty
     cdef double floor  # the lower bound that says nothing
 
-    def __init__(self, str law, bint timed, bint free_scale):
+    def __init__(self, str law, bint timed, bint free_scale, bint frailty=False):
         self.name, self.law, self.timed = law, law_named(law), timed
-        self.indices = 1 + free_scale
+        self.free_scale, self.frailty, self.indices = free_scale, frailty, 1 + free_scale + frailty
         self.floor = 0 if timed else -INFINITY
 
     def __reduce__(self):
-        return Censored, (self.name, self.timed, self.indices == 2)
+        return Censored, (self.name, self.timed, self.free_scale, self.frailty)
 
     cdef void bounds(self, const Tile* tile, double* lower, double* upper) noexcept nogil:
         if self.timed:
@@ -149,6 +47,9 @@ cdef class Censored(Family):
         if tile.field[<int>ENTRY] and lower == tile.field[<int>ENTRY][i] and upper == INFINITY:
             return EMPTY
         return (lower > self.floor) + 2 * (upper < INFINITY) + (lower >= upper)
+
+    cdef inline bint has_intervals(self, const Tile* tile) noexcept nogil:
+        return tile.field[<int>UPPER] != NULL or tile.field[<int>OBSERVED_AT] != NULL
 
     cdef void transform(self, const Tile* tile, double* out, const double* given) noexcept nogil:
         cdef int i
@@ -171,7 +72,7 @@ cdef class Censored(Family):
         for i in range(tile.span):
             kind = self.kind(tile, i, lower[i], upper[i])
             counts[kind] += tile.count[i]
-            working[i] = max(lower[i], upper[i] if kind >= BELOW else self.floor)
+            working[i] = upper[i] if kind == BELOW else lower[i]
             if kind == BETWEEN:
                 working[i] = 0.5 * lower[i] + 0.5 * upper[i]
             elif kind == EMPTY:
@@ -184,31 +85,62 @@ cdef class Censored(Family):
             simd.log(working, working, tile.span)
         return working
 
-    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
-        cdef OneIndex* out = <OneIndex*>terms
-        cdef TwoIndices both
-        if self.indices == 2:
-            self.evaluate_at(tile, index, index[LD], <TwoIndices*>terms)
-            return
-        self.evaluate_at(tile, index, 0, &both)
-        copy(out.value, both.value, tile.span)
-        copy(out.slope, both.slope, tile.span)
-        copy(out.curve, both.curve, tile.span)
+    cdef void describe(self, Model* model, const double* index, int span) noexcept nogil:
+        cdef const double* log_scale = index + LD
+        cdef double common
+        cdef int i
+        model.law, model.indices, model.scale = self.law, self.indices, self.free_scale
+        model.location, model.log_scale = index, log_scale
+        model.frailty = self.indices - 1 if self.frailty else 0
+        model.log_frailty = index[model.frailty * LD]
+        if self.free_scale and memcmp(log_scale, log_scale + 1, (span - 1) * sizeof(double)):
+            for i in range(span):
+                model.over_sigma[i] = -log_scale[i]
+            simd.exp(model.over_sigma, model.over_sigma, span)
+        else:
+            common = exp(-log_scale[0]) if self.free_scale else 1
+            for i in range(span):
+                model.over_sigma[i] = common
 
-    cdef void evaluate_at(self, const Tile* tile, const double* index, double extra,
-                          Terms* out) noexcept nogil:
-        cdef double[TILE] lower, upper, low, high, width
-        cdef const double* entry = tile.field[<int>ENTRY]
-        cdef Standard s = Standard(index, exp(-extra))
-        cdef Subset[KINDS] subsets
-        cdef Subset* rows
-        cdef Subset* narrow = subsets + <int>EMPTY
-        cdef Terms part
-        cdef double log_scale = 0 if self.timed else log(tile.scale)
-        cdef int i, c, kind
+    cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
+        cdef double[TILE] lower, upper, low
+        cdef Model model
+        self.describe(&model, index, tile.span)
         self.bounds(tile, lower, upper)
         self.transform(tile, low, lower)
-        if not self.timed or tile.field[<int>UPPER] or tile.field[<int>OBSERVED_AT]:
+        if not self.unsorted(&model, tile, lower, upper, low, terms):
+            self.sorted(&model, tile, lower, upper, low, terms)
+        if tile.field[<int>ENTRY]:
+            self.truncate(&model, tile, lower, upper, terms)
+
+    cdef bint unsorted(self, const Model* model, const Tile* tile, const double* lower,
+                       const double* upper, const double* low, double* terms) noexcept nogil:
+        """Fill in the terms if all are of positive times, exact or right censored."""
+        cdef double[TILE] ended
+        cdef double at_zero = 0
+        cdef int i
+        if not self.timed or self.has_intervals(tile) or not (self.law.spell or self.frailty):
+            return False
+        for i in range(tile.span):
+            ended[i] = 1.0 if upper[i] < INFINITY else 0.0
+            at_zero = 1.0 if lower[i] == 0 else at_zero
+        if at_zero:
+            return False
+        ended_or_lasted(model, low, ended, tile.span, terms)
+        for i in range(tile.span):
+            terms[i] -= ended[i] * low[i]
+        return True
+
+    cdef void sorted(self, const Model* model, const Tile* tile, const double* lower,
+                     const double* upper, const double* low, double* terms) noexcept nogil:
+        cdef double[TILE] high, width
+        cdef double[MOST_TERMS * LD] part
+        cdef Subset[KINDS] subsets
+        cdef Subset* rows
+        cdef Subset narrow
+        cdef double log_unit = 0 if self.timed else log(tile.scale)
+        cdef int i, c, kind, row
+        if not self.timed or self.has_intervals(tile):
             self.transform(tile, high, upper)
         else:
             clear(high, tile.span)
@@ -216,43 +148,54 @@ cdef class Censored(Family):
             subsets[kind].n = 0
         for i in range(tile.span):  # with no branch on the kind, which cannot be predicted
             kind = self.kind(tile, i, lower[i], upper[i])
-            kind += (BETWEEN_LOW - BETWEEN) * ((kind == BETWEEN) & (high[i] < index[i]))
+            kind += (BETWEEN_LOW - BETWEEN) * ((kind == BETWEEN) & (high[i] < model.location[i]))
             rows = subsets + kind
             rows.row[rows.n] = i
             rows.n += 1
 
-        for i in range(subsets[<int>EMPTY].n):
-            for c in range(6):
-                (<double*>out)[c * LD + subsets[<int>EMPTY].row[i]] = 0
-        rows = subsets + <int>EXACT
-        chain(self.law.density, low, rows, s, &part)
+        rows = subsets + <int>EMPTY
         for i in range(rows.n):
-            part.value[i] += log_scale - extra - (low[rows.row[i]] if self.timed else 0)
-            part.extra_slope[i] -= 1
-        place(out, rows, &part)
-        chain(self.law.upper, low, subsets + <int>ABOVE, s, &part)
-        place(out, subsets + <int>ABOVE, &part)
-        chain(self.law.lower, high, subsets + <int>BELOW, s, &part)
-        place(out, subsets + <int>BELOW, &part)
+            for c in range(term_count(self.indices)):
+                terms[c * LD + rows.row[i]] = 0
+        rows = subsets + <int>EXACT
+        part_terms(model, DENSITY, low, rows, part)
+        for i in range(rows.n):  # to the density of the outcome in its own units
+            part[i] += -low[rows.row[i]] if self.timed else log_unit
+        place(model, terms, rows, part)
+        part_terms(model, UPPER_TAIL, low, subsets + <int>ABOVE, part)
+        place(model, terms, subsets + <int>ABOVE, part)
+        part_terms(model, LOWER_TAIL, high, subsets + <int>BELOW, part)
+        place(model, terms, subsets + <int>BELOW, part)
 
         narrow.n = 0
-        difference(self.law.upper, low, high, subsets + <int>BETWEEN, s, out, narrow)
-        difference(self.law.lower, high, low, subsets + <int>BETWEEN_LOW, s, out, narrow)
+        difference(model, UPPER_TAIL, low, high, subsets + <int>BETWEEN, terms, &narrow)
+        difference(model, LOWER_TAIL, high, low, subsets + <int>BETWEEN_LOW, terms, &narrow)
         for i in range(narrow.n):
-            c = narrow.row[i]
-            width[i] = log1p((upper[c] - lower[c]) / lower[c])
-        quadrature(self.law.density, low, width, narrow, s, extra, out)
+            row = narrow.row[i]
+            width[i] = log1p((upper[row] - lower[row]) / lower[row])
+        quadrature(model, low, width, &narrow, terms)
 
-        if entry:
-            rows.n = 0
-            for i in range(tile.span):
-                rows.row[rows.n] = i
-                rows.n += (entry[i] > 0) & (self.kind(tile, i, lower[i], upper[i]) != EMPTY)
-            self.transform(tile, low, entry)
-            chain(self.law.upper, low, rows, s, &part)
-            for i in range(rows.n):
-                for c in range(6):
-                    (<double*>out)[c * LD + rows.row[i]] -= (<double*>&part)[c * LD + i]
+    cdef void truncate(self, const Model* model, const Tile* tile, const double* lower,
+                       const double* upper, double* terms) noexcept nogil:
+        """Condition on having lasted until the entry."""
+        cdef const double* entry = tile.field[<int>ENTRY]
+        cdef double[TILE] log_entry
+        cdef double[MOST_TERMS * LD] part
+        cdef Subset late
+        cdef int i, c, count = term_count(self.indices)
+        late.n = 0
+        for i in range(tile.span):
+            late.row[late.n] = i
+            if self.kind(tile, i, lower[i], upper[i]) != EMPTY:
+                late.n += entry[i] > 0
+                continue
+            for c in range(count):
+                terms[c * LD + i] = 0
+        self.transform(tile, log_entry, entry)
+        part_terms(model, UPPER_TAIL, log_entry, &late, part)
+        for c in range(count):
+            for i in range(late.n):
+                terms[c * LD + late.row[i]] -= part[c * LD + i]
 
     cdef void signs(self, const Tile* tile, double* out) noexcept nogil:
         cdef double[TILE] lower, upper

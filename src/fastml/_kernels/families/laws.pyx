@@ -3,6 +3,7 @@ from libc.math cimport M_PI, M_SQRT1_2, fabs, log, sqrt
 
 import numpy as np
 
+from ..tiles.cursor cimport ONES
 from ..tiles.isa cimport TILE, padded, simd, tiles
 from ..tiles.memory cimport clear, copy, doubles
 
@@ -39,14 +40,18 @@ cdef void logistic_lower(const double* z, int n, Curve* out) noexcept nogil:
     mirror(logistic_upper, z, n, out)
 
 
-cdef void logistic_density(const double* z, int n, Curve* out) noexcept nogil:
-    """z - 2 log(1 + e^z)"""
+cdef void logistic_spell(const double* z, const double* ended, int n, Curve* out) noexcept nogil:
+    """ended z - (1 + ended) log(1 + e^z)"""
     cdef int i
     logistic_upper(z, n, out)
     for i in range(n):
-        out.value[i] = z[i] + 2 * out.value[i]
-        out.slope[i] = 1 + 2 * out.slope[i]
-        out.curve[i] *= 2
+        out.value[i] = ended[i] * z[i] + (1 + ended[i]) * out.value[i]
+        out.slope[i] = ended[i] + (1 + ended[i]) * out.slope[i]
+        out.curve[i] *= 1 + ended[i]
+
+
+cdef void logistic_density(const double* z, int n, Curve* out) noexcept nogil:
+    logistic_spell(z, ONES, n, out)
 
 
 cdef void normal_upper(const double* z, int n, Curve* out) noexcept nogil:
@@ -86,6 +91,17 @@ cdef void normal_density(const double* z, int n, Curve* out) noexcept nogil:
         out.slope[i], out.curve[i] = -z[i], -1
 
 
+cdef void normal_hazard(const double* z, int n, Curve* out) noexcept nogil:
+    cdef Curve tail
+    cdef int i
+    normal_upper(z, n, &tail)
+    normal_density(z, n, out)
+    for i in range(n):
+        out.value[i] -= tail.value[i]
+        out.slope[i] -= tail.slope[i]
+        out.curve[i] -= tail.curve[i]
+
+
 cdef void extreme_upper(const double* z, int n, Curve* out) noexcept nogil:
     """-e^z"""
     cdef int i
@@ -119,29 +135,44 @@ cdef void extreme_lower(const double* z, int n, Curve* out) noexcept nogil:
         out.value[i] += z[i] if minus[i] > -0.7 else 0
 
 
-cdef void extreme_density(const double* z, int n, Curve* out) noexcept nogil:
-    """z - e^z"""
+cdef void extreme_spell(const double* z, const double* ended, int n, Curve* out) noexcept nogil:
+    """ended z - e^z"""
+    cdef double hazard
     cdef int i
-    extreme_upper(z, n, out)
+    simd.exp(out.curve, z, n)
     for i in range(n):
-        out.value[i] += z[i]
-        out.slope[i] += 1
+        hazard = out.curve[i]
+        out.value[i] = ended[i] * z[i] - hazard
+        out.slope[i], out.curve[i] = ended[i] - hazard, -hazard
+
+
+cdef void extreme_density(const double* z, int n, Curve* out) noexcept nogil:
+    extreme_spell(z, ONES, n, out)
+
+
+cdef void extreme_hazard(const double* z, int n, Curve* out) noexcept nogil:
+    copy(out.value, z, n)
+    copy(out.slope, ONES, n)
+    clear(out.curve, n)
 
 
 cdef Law law_named(str name) except *:
     if name == "logistic":
-        return Law(logistic_density, logistic_upper, logistic_lower)
+        return Law(logistic_density, logistic_upper, logistic_lower, logistic_lower,
+                   logistic_spell, False)
     if name == "normal":
-        return Law(normal_density, normal_upper, normal_lower)
+        return Law(normal_density, normal_upper, normal_lower, normal_hazard, NULL, False)
     if name == "extreme":
-        return Law(extreme_density, extreme_upper, extreme_lower)
+        return Law(extreme_density, extreme_upper, extreme_lower, extreme_hazard, extreme_spell,
+                   True)
     raise ValueError(f"no law is called {name!r}")
 
 
 def log_curve(str law, str part, z):
-    """The log of a law's "density", "upper" or "lower" tail at z, and its two derivatives."""
+    """The log of a law's "density", "hazard", "upper" or "lower" tail at z, and two derivatives."""
     cdef Law shapes = law_named(law)
     cdef Shape shape = (shapes.density if part == "density" else
+                        shapes.hazard if part == "hazard" else
                         shapes.upper if part == "upper" else shapes.lower)
     flat = np.require(z, float, ("C", "A"))
     result = np.empty((3, *np.shape(z)))

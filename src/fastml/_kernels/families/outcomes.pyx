@@ -1,17 +1,20 @@
 """Every observation scheme as a pair of bounds on the outcome, and the checks of each."""
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, isnan
 
-from ..tiles.cursor cimport (CONTRADICTS, EVENT_AT_ZERO, LATE_ENTRY, LIMITS_CROSSED, NEGATIVE, REVERSED,
-                      reject)
-from .family cimport require_binary
+from ..tiles.cursor cimport (CONTRADICTS, EVENT_AT_ZERO, LATE_ENTRY, LIMITS_CROSSED, NEGATIVE,
+                             REVERSED, Cursor, reject)
 from ..tiles.isa cimport TILE
-from ..tiles.memory cimport copy
-from ..tiles.rows cimport CENSOR_AT, ENTRY, EVENT, LEFT, OBSERVED_AT, RESPONSE, RIGHT, UPPER
+from ..tiles.memory cimport copy, doubles
+from ..tiles.records cimport faults_in, new_faults
+from ..tiles.rows cimport CENSOR_AT, ENTRY, EVENT, LEFT, OBSERVED_AT, RESPONSE, RIGHT, UPPER, Rows
+from .family cimport require_binary
 
 
 cdef void censor_above(const double* limit, int n, double* lower, double* upper) noexcept nogil:
     cdef int i
-    for i in range(n if limit else 0):
+    if not limit:
+        return
+    for i in range(n):
         upper[i] = INFINITY if lower[i] >= limit[i] else upper[i]
         lower[i] = min(lower[i], limit[i])
 
@@ -24,13 +27,16 @@ cdef void spell_bounds(const Tile* tile, double* lower, double* upper) noexcept 
     cdef int i, n = tile.span
     copy(lower, y, n)
     copy(upper, y, n)
-    for i in range(n if visit else 0):
-        lower[i] = visit[i] * (1 - y[i])
-        upper[i] = visit[i] + (0 if y[i] != 0 else INFINITY)
-    for i in range(n if end else 0):
-        upper[i] = end[i] if end[i] == end[i] else INFINITY
-    for i in range(n if event else 0):
-        upper[i] = upper[i] if event[i] != 0 else INFINITY
+    if visit:
+        for i in range(n):
+            lower[i] = visit[i] * (1 - y[i])
+            upper[i] = visit[i] + (0 if y[i] != 0 else INFINITY)
+    if end:
+        for i in range(n):
+            upper[i] = INFINITY if isnan(end[i]) else end[i]
+    if event:
+        for i in range(n):
+            upper[i] += 0.0 if event[i] != 0 else INFINITY
     censor_above(tile.field[<int>CENSOR_AT], n, lower, upper)
 
 
@@ -39,8 +45,17 @@ cdef void duration_bounds(const Tile* tile, double* lower, double* upper) noexce
     cdef const double* entry = tile.field[<int>ENTRY]
     cdef int i
     spell_bounds(tile, lower, upper)
-    for i in range(tile.span if entry else 0):
-        lower[i] = max(lower[i], entry[i])
+    if entry:
+        for i in range(tile.span):
+            lower[i] = max(lower[i], entry[i])
+
+
+cdef void require_not_negative(Tile* tile, int field) noexcept nogil:
+    cdef const double* values = tile.field[field]
+    cdef int i
+    for i in range(tile.n):
+        if values[i] < 0:
+            reject(tile, i, NEGATIVE, -1 - field)
 
 
 cdef void check_durations(Tile* tile) noexcept nogil:
@@ -55,14 +70,14 @@ cdef void check_durations(Tile* tile) noexcept nogil:
     if tile.field[<int>OBSERVED_AT]:
         require_binary(tile, RESPONSE)
     for f in range(OBSERVED_AT + 1):
-        for i in range(tile.n if tile.field[f] else 0):
-            if tile.field[f][i] < 0:
-                reject(tile, i, NEGATIVE, -1 - f)
-    for i in range(tile.n if end else 0):
-        if end[i] < y[i]:
-            reject(tile, i, REVERSED, -1 - UPPER)
-        elif event and (not end[i] < INFINITY if event[i] else y[i] < end[i] < INFINITY):
-            reject(tile, i, CONTRADICTS, -1 - EVENT)
+        if tile.field[f]:
+            require_not_negative(tile, f)
+    if end:
+        for i in range(tile.n):
+            if end[i] < y[i]:
+                reject(tile, i, REVERSED, -1 - UPPER)
+            elif event and (not end[i] < INFINITY if event[i] else y[i] < end[i] < INFINITY):
+                reject(tile, i, CONTRADICTS, -1 - EVENT)
     spell_bounds(tile, lower, upper)
     for i in range(tile.n):
         if upper[i] == 0:
@@ -79,9 +94,10 @@ cdef void tobit_bounds(const Tile* tile, double* lower, double* upper) noexcept 
     copy(lower, y, n)
     copy(upper, y, n)
     censor_above(tile.field[<int>RIGHT], n, lower, upper)
-    for i in range(n if left else 0):
-        lower[i] = -INFINITY if y[i] <= left[i] else lower[i]
-        upper[i] = max(upper[i], left[i])
+    if left:
+        for i in range(n):
+            lower[i] = -INFINITY if y[i] <= left[i] else lower[i]
+            upper[i] = max(upper[i], left[i])
 
 
 cdef void check_limits(Tile* tile) noexcept nogil:
@@ -91,3 +107,24 @@ cdef void check_limits(Tile* tile) noexcept nogil:
     for i in range(tile.n):
         if not (left[i] if left else -INFINITY) < (right[i] if right else INFINITY):
             reject(tile, i, LIMITS_CROSSED, -1 - (LEFT if left else RIGHT))
+
+
+def read_bounds(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, out):
+    """Write the spells' lower and upper bounds, or NaN, to ``out``. Returns their first fault."""
+    cdef Cursor cursor = Cursor(rows, basis)
+    cdef Tile* t = &cursor.tile
+    cdef double* lowers = doubles(out)
+    cdef double* uppers = lowers + rows.length
+    cdef double[TILE] lower, upper
+    cdef int i
+    fault = new_faults(1)
+    with nogil:
+        cursor.start(0, low, high)
+        while cursor.next():
+            check_durations(t)
+            duration_bounds(t, lower, upper)
+            for i in range(t.n):
+                lowers[t.window.first + i] = lower[i] if t.weight[i] != 0 else NAN
+                uppers[t.window.first + i] = upper[i] if t.weight[i] != 0 else NAN
+    faults_in(fault)[0] = t.fault
+    return fault

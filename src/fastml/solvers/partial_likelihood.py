@@ -1,0 +1,250 @@
+"""Cox's partial likelihood for one problem: its derivatives, score residuals and baseline hazard.
+
+_kernels/passes/risk_sets.pyx derives the sums. Vectors have a slot for the tile's constant, which
+has no part in this likelihood.
+"""
+
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from .._kernels.passes.deviations import add_score_residuals, deviation_sums
+from .._kernels.passes.risk_sets import Shares
+from .._kernels.tiles.rows import Rows
+from .._kernels.tiles.scaling import Basis
+from .._types import Array, Flags, Floats
+from ..data.block import Block, block_edges
+from ..errors import InputError
+from .runs import Columns, Sums, lay_out, levels_within
+from .subsample import THINNING
+from .sweep import Spells, plan_sweep, spans
+
+# A sweep may grow to this many steps per spell, plus a few million, by starting afresh. It gets
+# there only if the risks span hundreds of orders of magnitude, as they do far from any maximum.
+_MOST_STEPS, _SPARE_STEPS, _MOST_REPLANS = 16, 2**22, 30
+# The fit keeps a mean of each column at each event time. This many take 2 GB.
+MAX_MEANS = 2**28
+# A sample gives a useful start if it has this many events, and this many for each column.
+_LEAST_EVENTS, _EVENTS_PER_COLUMN = 1000, 40
+
+
+class Hazards(NamedTuple):
+    """The baseline hazard's jump at each event time, in the order of strata and then of time.
+
+    ``log_jump`` is for a row with an index of 0, and ``own_share`` of it falls on the rows that had
+    the event then, which is less than all under Efron's ties. ``variance`` is relative to its
+    square, with the coefficients held fixed. ``mean`` is minus its log's gradient in them.
+    """
+
+    spell: Array  # one of those that had the event
+    log_jump: Floats
+    own_share: Floats
+    variance: Floats
+    mean: Floats
+
+
+class Cells(NamedTuple):
+    """Each cell's log risk and mean, and for the tied ones that mean less their survivors'."""
+
+    shares: Shares
+    log_risk: Floats
+    means: Floats
+    gaps: Floats
+
+
+class PartialLikelihood:
+    """``rows`` says which of the block's rows each spell is."""
+
+    def __init__(self, block: Block, rows: Array | None, spells: Spells, efron: bool) -> None:
+        self.block, self.rows, self.spells, self.efron = block, rows, spells, efron
+        self._plan(None)
+
+    def _plan(self, restarts: Flags | None) -> bool:
+        sweep = plan_sweep(self.spells, self.efron, restarts)
+        if restarts is not None and (
+            len(sweep.rows) > _MOST_STEPS * len(self.spells.time) + _SPARE_STEPS
+        ):
+            return False
+        if len(sweep.ends) * self.block.rows.width > MAX_MEANS:
+            raise InputError(
+                f"There are {len(sweep.ends):,} distinct event times, and their number times that "
+                f"of the columns may not exceed {MAX_MEANS:,}. Round the times, or pass a factor "
+                "of many levels as strata=."
+            )
+        order = sweep.rows if self.rows is None else self.rows.take(sweep.rows)
+        self.sweep = sweep
+        self.runs = lay_out(self.block, order, block_edges(len(order), self.block.rows.width))
+        return True
+
+    @property
+    def events(self) -> float:
+        """Their total weight."""
+        return float(self.sweep.event_weight.sum())
+
+    @property
+    def digest(self) -> int:
+        return 0 if self.spells.stratum is None else crc32(self.sweep.rows[self.sweep.events].data)
+
+    def within_triangle(self, basis: Basis) -> Floats | None:
+        """That of what varies within risk sets, or None if they link all the rows."""
+        starts = self.sweep.starts[self.sweep.disjoint]
+        all_at_risk = self.spells.entry is None and len(self.sweep.rows) == len(self.spells.time)
+        if all_at_risk and len(starts) == 1:
+            return None
+        return self.runs.within_triangle(basis, starts)
+
+    def sample(self) -> "PartialLikelihood | None":
+        thinned = self.spells.take(slice(None, None, THINNING))
+        events = np.count_nonzero(thinned.event)
+        if events < max(_LEAST_EVENTS, _EVENTS_PER_COLUMN * self.block.rows.width):
+            return None
+        if np.count_nonzero(self.sweep.disjoint) * THINNING > events:  # strata would fall apart
+            return None
+        rows = np.arange(len(self.spells.time)) if self.rows is None else self.rows
+        return PartialLikelihood(self.block, rows[::THINNING], thinned, self.efron)
+
+    def _shares(
+        self,
+        columns: Columns,
+        theta: Floats,
+        emphasis: Floats | None = None,
+        log_risk: Floats | None = None,
+    ) -> Shares | None:
+        """None if the sums cannot be made accurate at a reasonable cost."""
+        for _ in range(_MOST_REPLANS):
+            index, risk = self.runs.indices(columns.basis, columns.coefficients(theta))
+            shares = Shares(self.sweep, index, risk, emphasis, log_risk)
+            if not shares.imprecise.any():
+                return shares
+            if not self._plan(self.sweep.fresh | shares.imprecise):
+                break
+        return None
+
+    def _deviations(self, columns: Columns, shares: Shares, marks: Array) -> tuple[Floats, ...]:
+        """sum g d, sum h d d' and the risk set's mean after each of the sorted steps ``marks``."""
+        width = len(columns.whitener)
+        means = np.empty((len(marks), width))
+
+        def sums(rows: Rows, at: slice) -> tuple[Floats, ...]:
+            own = slice(*np.searchsorted(marks, [at.start, at.stop]))
+            steps = shares.share[at], shares.slope[at], shares.curve[at]
+            found = deviation_sums(
+                rows, columns.basis, columns.early, *steps, marks[own] - at.start, means[own]
+            )
+            return *found, means[own]
+
+        score, lower, mean = np.zeros(width), np.zeros((width, width)), None
+        for slope, curve, stand_in, last, marked in self.runs.map(sums):
+            # Each run began at a stand-in for the mean. Column 0 has that one's part in its sums.
+            error = np.zeros(width) if mean is None else mean - stand_in
+            error[0] = 0
+            score += slope + slope[0] * error
+            cross = np.outer(curve[:, 0] + curve[0, 0] / 2 * error, error)
+            lower += curve + cross + cross.T
+            marked += marked[:, :1] * error
+            mean = last + last[0] * error
+        return score, lower, means
+
+    def _tie_marks(self) -> Array:
+        """The steps just before each tied cell's events, and at their end."""
+        tied = self.sweep.tied
+        limits = np.column_stack([self.sweep.events[tied], self.sweep.ends[tied]])
+        return np.maximum(limits.ravel() - 1, 0)
+
+    def sums(self, columns: Columns, theta: Floats, emphasis: Floats | None = None) -> Sums:
+        """The derivatives count each event time ``emphasis`` times."""
+        shares = self._shares(columns, theta, emphasis)
+        if shares is None or not np.isfinite(shares.loglik):
+            return Sums.undefined(len(theta))
+        score, lower, means = self._deviations(columns, shares, self._tie_marks())
+        gaps = means[1::2] - means[::2]
+        weights = shares.ties["own_lean"] * (1 if emphasis is None else emphasis[self.sweep.tied])
+        return columns.working(shares.loglik, score, lower + (gaps.T * weights) @ gaps)
+
+    def _cells(self, columns: Columns, theta: Floats) -> Cells:
+        log_risk = np.empty(len(self.sweep.ends))
+        shares = self._shares(columns, theta, log_risk=log_risk)
+        assert shares is not None  # they were found at this point before
+        ends, tied = self.sweep.ends - 1, self.sweep.tied
+        if not len(tied):
+            means = self._deviations(columns, shares, ends)[2]
+            return Cells(shares, log_risk, means, means[:0])
+        found = self._deviations(columns, shares, np.insert(ends, tied, self._tie_marks()[::2]))[2]
+        before = tied + np.arange(len(tied))
+        gaps = found[before + 1] - found[before]
+        return Cells(shares, log_risk, np.delete(found, before, 0), gaps)
+
+    def score_residuals(self, columns: Columns, theta: Floats) -> Floats:
+        """Each spell's part in the score, with its weight."""
+        shares, _, means, gaps = self._cells(columns, theta)
+        scores, carried = np.zeros((len(self.spells.time), len(theta))), np.zeros(len(theta))
+        for rows, first in reversed(list(zip(self.runs.parts, self.runs.edges, strict=False))):
+            add_score_residuals(
+                rows, columns.basis, columns.early, first, self.sweep, shares, means, gaps, carried,
+                scores,
+            )  # fmt: skip
+        return columns.finish(scores)
+
+    def hazards(self, columns: Columns, theta: Floats) -> Hazards:
+        shares, log_risk, means, gaps = self._cells(columns, theta)
+        sweep, ties = self.sweep, shares.ties
+        jump, own_share = sweep.event_weight.copy(), np.ones(len(means))
+        variance = 1 / jump
+        jump[sweep.tied] = ties["hazard"]
+        own_share[sweep.tied] = ties["own_hazard"] / ties["hazard"]
+        variance[sweep.tied] = ties["variance"] / ties["hazard"] ** 2
+        means[sweep.tied] -= (ties["lean"] / ties["hazard"])[:, None] * gaps
+        weight, count = self.spells.weight, self.spells.freq
+        if weight is not None:  # an event's variance goes with the square of its sampling weight
+            squares = weight**2 if count is None else weight**2 / count
+            variance *= sweep.event_sums(squares) / sweep.event_weight
+        hazards = Hazards(
+            spell=sweep.rows[sweep.events],
+            log_jump=np.log(jump) - log_risk,
+            own_share=own_share,
+            variance=variance,
+            mean=columns.centred(means),
+        )
+        return Hazards._make(values[::-1] for values in hazards)
+
+    def _values(self, columns: Columns, direction: Floats) -> Floats:
+        """Each spell's index along a direction, or 0 if it is never at risk."""
+        values = np.zeros(len(self.spells.time))
+        values[self.sweep.rows] = self.runs.contrasts(
+            columns.basis, columns.coefficients(direction)
+        )
+        return values
+
+    def certain_rows(self, columns: Columns, direction: Floats) -> Array:
+        """The block's rows that share their value along a direction with no event's."""
+        listed, spells = np.unique(self.sweep.rows), self.spells
+        strata = np.zeros(len(listed)) if spells.stratum is None else spells.stratum[listed]
+        levels = levels_within(strata, self._values(columns, direction)[listed])
+        certain = listed[np.bincount(levels, spells.event[listed])[levels] == 0]
+        return certain if self.rows is None else self.rows[certain]
+
+    def margins(self, columns: Columns, direction: Floats) -> tuple[float, float]:
+        """Along a direction: how far some row at risk lies below an event, and how far above.
+
+        The likelihood is monotone in a direction along which none lies above.
+        """
+        sweep, spells = self.sweep, self.spells
+        value = self._values(columns, direction)
+        first, stop = spans(spells._replace(entry=0 * value) if spells.entry is None else spells)
+        lowest = np.full(len(sweep.ends), np.inf)
+        np.minimum.at(lowest, first[spells.event], value[spells.event])
+        at_risk = first < stop
+        first, stop, value = first[at_risk], stop[at_risk], value[at_risk]
+        below = -_range_minima(-lowest, first, stop) - value
+        return below.max(), (value - _range_minima(lowest, first, stop)).max()
+
+
+def _range_minima(values: Floats, first: Array, stop: Array) -> Floats:
+    """The least of each ``values[first:stop]``, from two runs of a length 2^p that cover it."""
+    powers, least = np.frexp(stop - first)[1] - 1, np.empty(len(first))
+    for power in range(powers.max() + 1):
+        run, own = 1 << power, np.flatnonzero(powers == power)
+        least[own] = np.minimum(values[first[own]], values[stop[own] - run])
+        values = np.minimum(values[:-run], values[run:])
+    return least
