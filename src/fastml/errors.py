@@ -63,6 +63,12 @@ def warn(message: str, category: type[FastmlWarning]) -> None:
     warnings.warn(message, category, stacklevel=caller()[1])
 
 
+def a_kind(value: object) -> str:
+    """The value's type with its article, for a message."""
+    name = "None" if value is None else type(value).__name__
+    return name if value is None else f"{'an' if name[0] in 'aeiouAEIO' else 'a'} {name}"
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, quoted, for a message."""
     shown = [repr(item) for item in items]

@@ -6,9 +6,9 @@ A habit is never acted on. It is refused, with the call that does what was meant
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
-from .errors import InputError, OptionError, listing, nearest, suggestion
+from .errors import InputError, OptionError, a_kind, listing, nearest, suggestion
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -79,14 +79,18 @@ _OPTIONS = (
     Habit("alpha conf_level conf confidence ci", "level", "Write level=0.95 for 95% intervals."),
     Habit("formula fml endog exog df frame dataset", "vcov",
           "Pass the formula and the frame first, or y and then X."),
+    Habit("formula fml", "y", "Pass the formula as the first argument, without its name."),
     Habit("newdata new_data exog x df", "data", "Pass the rows as the first argument."),
     Habit("type which linear response", "kind", "Write kind='mean' or kind='index'."),
     Habit("se_fit se stdp", "interval", "Write interval='confidence' to get standard errors."),
     Habit("dydx variable var terms", "variables", "Write variables=['x']."),
     Habit("atmeans atexog newdata", "at", "Write at={'x': 1}, with the values to hold fixed."),
     Habit("over", "by", "Write by='g'."),
+    Habit("param params hypothesis", "test", "Write test='x', or test='x = 1'."),
+    Habit("maxlags nlags lag order l", "lags", "Write lags=."),
     Habit("b r reps nboot n_boot nsim n_resamples replications", "draws", "Write draws=."),
     Habit("reps nsim draws", "replications", "Write replications=."),
+    Habit("reps nboot n_boot n_resamples", None, "A bootstrap takes draws=."),
     Habit("random_state rng", "seed", "Write seed=."),
     Habit("title", "caption", "Write caption=."),
     Habit("label", "tab_label", "Write tab_label= for LaTeX's label, or labels= to rename rows."),
@@ -126,6 +130,10 @@ _CHOICES = (
 _ATTRIBUTES = (
     Habit("bse std_errors std_err stderr standard_errors ses", "se", "Use .se."),
     Habit("coef coefs coef_ coeff beta betas b estimates intercept_", "params", "Use .params."),
+    Habit("params coef value mean margeff predicted_mean", "estimate", "Use .estimate."),
+    Habit("p p_value pvalues pval", "pvalue", "Use .pvalue."),
+    Habit("stat fvalue tvalue chi2 test_statistic", "statistic", "Use .statistic."),
+    Habit("summary", "__repr__", "Print it."),
     Habit("cov_params cov covariance", "vcov", "Use .vcov."),
     Habit("cov_type", "vcov_type", "Use .vcov_type."),
     Habit("tstats tstat zvalues t z", "tvalues", "Use .tvalues."),
@@ -205,7 +213,7 @@ def unknown_attribute(result: object, name: str) -> AttributeError:
         object.__getattribute__(result, name)
     message = f"{type(result).__name__} has no attribute {name!r}."
     if not name.startswith("_"):
-        known = [member for member in dir(result) if not member.startswith("_")]
+        known = dir(result)
         if advice := _advice(_ATTRIBUTES, name, known):
             message += f" {advice}"
     return AttributeError(message)
@@ -227,8 +235,25 @@ def explained(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     return call
 
 
+class Explained:
+    """A result whose public methods are all ``explained``, as are attributes that it lacks."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and name[0] != "_" and not hasattr(member, "__wrapped__"):
+                setattr(cls, name, explained(member))
+
+    if not TYPE_CHECKING:  # where it would make every misspelt attribute look valid
+
+        def __getattr__(self, name: str) -> Any:
+            raise unknown_attribute(self, name)
+
+
 def _mismatch(function: Callable[..., Any], args: Any, kwargs: Any) -> OptionError | None:
     signature, name = inspect.signature(function), function.__name__
+    if name == "__init__":
+        name = type(args[0]).__name__
     try:
         signature.bind(*args, **kwargs)
     except TypeError as error:
@@ -239,12 +264,15 @@ def _mismatch(function: Callable[..., Any], args: Any, kwargs: Any) -> OptionErr
         ]
         known = [parameter.name for parameter in shown]
         unknown = [key for key in kwargs if key not in known]
-        if unknown and not any(parameter.kind is parameter.VAR_KEYWORD for parameter in shown):
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in shown)
+        if takes_any:  # then only a habit that stands for a missing argument is at fault
+            unknown = [key for key in unknown if _advice(_OPTIONS, key, set(known) - set(kwargs))]
+        if unknown:
             return unknown_option(name, unknown[0], known)
         return OptionError(f"{name}: {error}. The call is {name}{inspect.Signature(shown)}.")
     return None
 
 
 def _brief(value: object) -> str:
-    simple = value is None or isinstance(value, int | float)
-    return repr(value) if simple else f"a {type(value).__name__}"
+    simple = isinstance(value, int | float)
+    return repr(value) if simple else a_kind(value)

@@ -70,6 +70,26 @@ def test_margins_bootstraps_and_other_packages(mroz):
     assert "Boot" in fm.table(results, "html")
 
 
+def test_terms_equations_and_groups(fit, mroz):
+    assert labels(fit, keep="kidslt6") == labels(fit, keep="C(kidslt6)")
+    assert labels(fit, keep="kidslt6", exact_match=True) == ["kidslt6 = 1", "kidslt6 = 2"]
+    selection = fm.heckman("lwage ~ educ", mroz, select="inlf ~ age")
+    expected = ["educ", "Intercept", "select:", "age", "Intercept", "log_scale", "atanh_rho"]
+    assert labels(selection) == expected
+    groups = fm.fit_by(fm.ols, "hours ~ educ", mroz, by="city")
+    assert rows(groups, model_stats="N")[-1] == ["Observations", "269", "484"]
+
+
+def test_statistics(mroz):
+    iv = fm.iv("lwage ~ educ", mroz, endog="educ", instruments="motheduc")
+    found = {label: cells for label, *cells in rows([iv, fm.logit("inlf ~ educ", mroz)])}
+    first = smf.ols("educ ~ motheduc", mroz.dropna()).fit()
+    assert found["First-stage F"] == [f"{first.fvalue:.1f}", ""]
+    assert found["Pseudo-R²"] == ["", f"{smf.logit('inlf ~ educ', mroz).fit().prsquared:.3f}"]
+    assert found["Mean of outcome"] == [f"{mroz.lwage.mean():#.4g}", f"{mroz.inlf.mean():.4f}"]
+    assert found["Model"] == ["Two-stage least squares", "Logit"]
+
+
 def test_the_options_of_maketables(fit):
     options = {"coef_fmt": "b:.4f* [t:.1f]", "custom_model_stats": {"Sample": ["All"]}}
     found = rows(fit, keep="exper", signif_code=[], model_stats=["N"], **options)

@@ -9,7 +9,7 @@ from .._types import Floats
 from ..errors import InputError
 from ..solvers.differences import gradient_along
 from .contrasts import WorkingCovariance
-from .names import position_of
+from .names import PositionError, position_of
 
 
 class _Named(np.ndarray):
@@ -22,7 +22,15 @@ class _Named(np.ndarray):
             key = position_of(key, self.names)
         elif isinstance(key, list):
             key = [position_of(each, self.names) if isinstance(each, str) else each for each in key]
-        return np.asarray(self)[key]
+        try:
+            return np.asarray(self)[key]
+        except IndexError:
+            raise PositionError(
+                f"There is no position {key!r} among {len(self)} parameters."
+            ) from None
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"The parameters are an array. Index it by name, as in b[{name!r}].")
 
 
 def by_name(params: Floats, names: tuple[str, ...]) -> Floats:

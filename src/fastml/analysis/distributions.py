@@ -1,16 +1,17 @@
 """Tail areas and critical values. Infinite degrees of freedom mean the large-sample versions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from .._types import Floats
 from ..errors import InputError
+from ..habits import Explained
 
 
 @dataclass(frozen=True)
-class Test:
+class Test(Explained):
     """A hypothesis test. ``df`` is a pair for an F test and one number for a chi-squared test.
 
     For a batch, the numbers are arrays.
@@ -27,6 +28,10 @@ class Test:
         if np.ndim(self.statistic):
             return f"{self.name}: {len(self.statistic):,} tests"
         return f"{self.name}: {self.outcome()}"
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        """In statsmodels, ``f_test`` is a method that takes restrictions."""
+        raise InputError(f"This is a finished test. For others, use fit.wald('a = b'). {self}")
 
     def outcome(self) -> str:
         """The statistic and its p-value, as text."""

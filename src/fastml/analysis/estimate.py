@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from .._types import Array, Floats
-from ..errors import InputError, listing
+from ..errors import InputError, listing, suggestion
+from ..habits import Explained
 from .distributions import critical_value, ratio, two_sided_pvalue, unwrap
-from .names import UnknownName, position_of
+from .names import PositionError, UnknownName, position_of
 from .plots import Intervals, draw_along, draw_intervals
 from .rendering import Table, label_text
 
@@ -28,7 +29,7 @@ _COLUMNS = ("estimate", "se", "tvalue", "pvalue", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Generic[Values]):
+class Estimate(Explained, Generic[Values]):
     """One quantity or an array of them, with standard errors and a ``level`` interval.
 
     Attributes
@@ -86,7 +87,7 @@ class Estimate(Generic[Values]):
         known = self._full_labels()
         chosen = np.ones(np.shape(self.estimate), bool)
         for title, value in labels.items():
-            position_of(title, list(known))
+            _require_label(title, known)
             chosen &= known[title] == value
             if not chosen.any():
                 values = listing(dict.fromkeys(known[title].ravel().tolist()))
@@ -100,6 +101,9 @@ class Estimate(Generic[Values]):
         if np.size(self.estimate) != 1:
             raise InputError(f"This holds {np.size(self.estimate):,} quantities. Pick one first.")
         return float(np.asarray(self.estimate).item())
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec) if spec else str(self)
 
     def conf_int(self) -> Floats:
         """The lower and upper limits along a last axis."""
@@ -123,7 +127,7 @@ class Estimate(Generic[Values]):
         if x is None:
             x = next((title for title in reversed(labels) if _is_scale(labels[title])), None)
         else:
-            position_of(x, list(labels))
+            _require_label(x, labels)
         intervals = Intervals(np.ravel(self.estimate), np.ravel(self.lower), np.ravel(self.upper))
         title = f"{self.quantity} and {100 * self.level:g}% interval"
         reference = None if self.pvalue is None else self.reference
@@ -197,8 +201,10 @@ class Estimate(Generic[Values]):
         return replace(self, names=names, labels=labels or None, df=df, **columns)
 
 
-class PositionError(InputError, IndexError):
-    """A position that a result does not have."""
+def _require_label(title: str, labels: Mapping[str, Array]) -> None:
+    if title not in labels:
+        advice = suggestion(title, labels) if labels else "These quantities have none."
+        raise UnknownName(f"There is no label {title!r}. {advice}")
 
 
 def _is_scale(values: Array) -> bool:

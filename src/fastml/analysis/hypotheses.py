@@ -1,6 +1,6 @@
 """The R and q of a linear hypothesis R params = q, from any of the ways in which one is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,9 @@ def hypothesis(
 
 def linear_restrictions(given: Any, values: Any, names: Sequence[str]) -> tuple[Floats, Floats]:
     """From text, a list of names or of texts, a dictionary of values by name, or a matrix."""
-    if isinstance(given, Mapping) and values is None:
+    if isinstance(given, Mapping | Set) and values is not None:
+        raise InputError("Values go with a list of names, which has an order.")
+    if isinstance(given, Mapping):
         given, values = [names[position_of(name, names)] for name in given], list(given.values())
     if isinstance(given, str):
         matrix, own_values = parse_restrictions(given, names)

@@ -13,6 +13,10 @@ class UnknownName(InputError, KeyError):
         return str(self.args[0])
 
 
+class PositionError(InputError, IndexError):
+    """A position that a result does not have."""
+
+
 def compact(name: str) -> str:
     """A name without the spacing and the choice of quotes that a formula's parser imposes.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._types import Array, Floats
-from ..errors import InputError
+from ..errors import InputError, a_kind
 from ..habits import check_choice
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def axes(ax: Any) -> Any:
 
         ax = plt.subplots(layout="constrained")[1]
     elif not hasattr(ax, "errorbar"):
-        raise InputError(f"ax must be a matplotlib Axes, not a {type(ax).__name__}.")
+        raise InputError(f"ax must be a matplotlib Axes, not {a_kind(ax)}.")
     return ax
 
 

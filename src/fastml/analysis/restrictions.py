@@ -36,6 +36,8 @@ class Token(NamedTuple):
 
 def parse_restrictions(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
     """R and q from text such as "a = b = 0, 2 * c = -1"."""
+    if not isinstance(text, str):
+        raise InputError(f"A restriction is text, such as 'a' or 'a = b', not {text!r}.")
     rows = np.array(_Parser(text, _tokens(text, names)).restrictions())
     if not np.isfinite(rows).all():
         raise InputError(f"The numbers in {text!r} must be finite.")

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from .._types import Array
-from ..errors import InputError
+from ..errors import InputError, a_kind
 
 FORMAT = "fastml fit"
 VERSION = 1  # raised whenever an earlier release would misread a new file
@@ -27,7 +27,7 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 
 def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"The path must be text or a pathlib.Path, not a {type(path).__name__}.")
+        raise InputError(f"The path must be text or a pathlib.Path, not {a_kind(path)}.")
     return Path(path).expanduser()
 
 

@@ -20,7 +20,7 @@ from ..errors import InputError
 
 
 class Stored(NamedTuple):
-    """A class or a structured dtype, stored under ``name`` as the ``parts`` that ``build`` takes."""
+    """A class or a structured dtype, stored by ``name`` as the ``parts`` that ``build`` takes."""
 
     name: str
     kind: Any

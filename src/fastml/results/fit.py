@@ -19,7 +19,7 @@ from ..analysis.record import Record, Spec, dropped_names, t_degrees, working_co
 from ..analysis.rendering import Table, number
 from ..analysis.terms import all_terms, equations, extra_names
 from ..errors import InputError
-from ..habits import explained, unknown_attribute
+from ..habits import Explained
 from .saving import save
 from .summary import (
     Facts,
@@ -43,7 +43,7 @@ def frozen(values: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(TableProtocol):
+class Fit(Explained, TableProtocol):
     """A fitted model: a frozen value that holds no rows.
 
     Arrays have an entry per name in ``names``, with NaN for a column that was dropped.
@@ -183,13 +183,11 @@ class Fit(TableProtocol):
         }
         return {k: value for k, value in (shared | self._statistics()).items() if value is not None}
 
-    @explained
     def conf_int(self, *, level: float = 0.95) -> Floats:
         """Confidence intervals, with a row of lower and upper limit per parameter."""
         margin = critical_value(level, self._df) * self.se
         return np.stack([self.params - margin, self.params + margin], 1)
 
-    @explained
     def coefficients(self, *, level: float = 0.95) -> Estimate[Floats]:
         """The table of estimates, errors, tests and intervals."""
         return tested(self.params, self.se, self._df, level, self.names)
@@ -204,12 +202,10 @@ class Fit(TableProtocol):
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and find_name(name, self.names) is not None
 
-    @explained
     def to_frame(self, *, level: float = 0.95) -> "DataFrame":
         """The table as a pandas frame, indexed by name."""
         return self.coefficients(level=level).to_frame()
 
-    @explained
     def wald(
         self,
         restrictions: Any = None,
@@ -249,7 +245,6 @@ class Fit(TableProtocol):
             )
         return wald_test("Wald test", statistic, len(gaps), self._df)
 
-    @explained
     def delta(self, function: Callable[[Any], Any], *, level: float = 0.95) -> Estimate:
         """A smooth function of the parameters, which it may index by position or by name.
 
@@ -266,12 +261,10 @@ class Fit(TableProtocol):
         )
         return tested(value, covariance.standard_errors(gradient), self._df, level)
 
-    @explained
     def summary(self, *, level: float = 0.95) -> str:
         """The text that ``print`` shows."""
         return self._table(level).text()
 
-    @explained
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -288,18 +281,12 @@ class Fit(TableProtocol):
         table = self.coefficients(level=level)
         return plot_coefficients(table, self._spec, names, term, self.vcov_type, ax)
 
-    @explained
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to a file that ``fastml.load`` reads, in this release and every later one.
 
         The file holds no rows and no code. One that exists is replaced whole, or not at all.
         """
         save(type(self), self._record, self._spec, path)
-
-    if not TYPE_CHECKING:  # where it would make every misspelt attribute look valid
-
-        def __getattr__(self, name: str) -> Any:
-            raise unknown_attribute(self, name)
 
     def __repr__(self) -> str:
         return self.summary()

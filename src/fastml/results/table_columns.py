@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.estimate import Estimate, tested
-from ..errors import InputError
+from ..errors import InputError, a_kind
 from .bootstrap import Bootstrap
 from .fit import Fit
 
@@ -105,7 +105,9 @@ def _frame(found: Estimate[Any], extras: Sequence[str] = ()) -> Any:
     return frame[frame["b"].notna()]
 
 
-def _of_fit(fit: Fit, found: Estimate[Any], **statistics: Any) -> Column:
+def _of_fit(fit: Any, found: Estimate[Any], **statistics: Any) -> Column:
+    if not isinstance(fit, Fit):  # a bootstrap of the user's own estimator
+        return Column(_frame(found), statistics=statistics)
     first_stages = getattr(fit, "first_stage", {}).values()
     statistics["fstat_1st"] = tuple(test.statistic for test in first_stages)
     return Column(
@@ -143,6 +145,6 @@ def column_of(result: Any) -> Any:
     except TypeError:
         raise InputError(
             "A table takes fits, bootstraps and estimates such as margins, alone or in a list or a "
-            f"dictionary. It cannot take a {type(result).__name__}."
+            f"dictionary. It cannot take {a_kind(result)}."
         ) from None
     return result

@@ -93,7 +93,12 @@ def label_of(name: str, labels: Mapping[str, str], template: str) -> str:
         return name
     variable, value = level["variable"], level["value"]
     whole = value.removesuffix(".0")
-    return template.format(variable=labels.get(variable, variable), value=value, value_int=whole)
+    try:
+        return template.format(
+            variable=labels.get(variable, variable), value=value, value_int=whole
+        )
+    except (LookupError, ValueError):
+        raise InputError("cat_template may hold {variable} and {value}.") from None
 
 
 def _factors(name: str) -> list[str]:

@@ -6,11 +6,12 @@ estimates are chosen, ordered, labelled and rounded here.
 
 import inspect
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ..errors import InputError
 from ..habits import check_choice, unknown_option
+from .batch import Batch
 from .table_columns import STATISTICS, Column, column_of
 from .table_forms import as_html, as_latex, as_markdown, as_text, as_word
 from .table_rows import estimate_and_error, label_of, matching, stars
@@ -22,6 +23,7 @@ _FORMS = ("latex", "html", "word", "text", "markdown")
 _STYLES = ("tex_style", "docx_style", "gt_style", "typst_style")
 _CUTOFFS = (0.01, 0.05, 0.1)
 _MOST_DIGITS = 12
+_MOST_COLUMNS = 50
 
 
 @overload
@@ -36,8 +38,8 @@ def table(fits: object, form: str = "latex", **options: Any) -> Any:
     Parameters
     ----------
     fits
-        A fit, a bootstrap or an estimate such as margins; or a list of them; or a dictionary,
-        whose keys head the columns.
+        A fit, a bootstrap or an estimate such as margins; or a list of them; or a dictionary
+        or a batch, whose keys head the columns.
     form
         "latex", "html", "text" or "markdown" gives a string, and "word" a document with a
         ``save(path)`` method.
@@ -62,9 +64,13 @@ def table(fits: object, form: str = "latex", **options: Any) -> Any:
     True
     """
     _check_options(options)
+    if hasattr(form, "se"):
+        raise InputError("Pass the fits as one list: table([first, second]).")
     check_choice("form", form, _FORMS)
     options = {key: value for key, value in options.items() if value is not None}
     styles = {key: options.pop(key, None) for key in _STYLES}
+    if isinstance(fits, Batch):
+        fits = _members(fits)
     if isinstance(fits, Mapping):
         options.setdefault("model_heads", list(map(str, fits)))
     grid = _grid([column_of(result) for result in _results(fits)], options)
@@ -91,16 +97,25 @@ def _check_options(options: Mapping[str, Any]) -> None:
     for key, kind in (kinds | dict.fromkeys(["caption", "tab_label", "notes"], str)).items():
         if options.get(key) is not None and not isinstance(options[key], kind):
             raise InputError(f"{key} must be {'text' if kind is str else 'a dictionary'}.")
+    if not all(isinstance(name, str) for name in options.get("labels") or ()):
+        raise InputError("The keys of labels must be names.")
     digits = options.get("digits")
     least = 0 if options.get("coef_fmt") else 1  # with coef_fmt, it counts decimals
     if digits is not None and digits not in range(least, _MOST_DIGITS + 1):
         raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS}, not {digits!r}.")
 
 
+def _members(batch: Batch) -> dict[Any, Any]:
+    if len(batch) > _MOST_COLUMNS:
+        raise InputError(f"A table takes at most {_MOST_COLUMNS} fits of a batch. Slice it first.")
+    keys = range(len(batch)) if batch.keys is None else batch.keys
+    return dict(zip(keys, batch, strict=True))
+
+
 def _results(fits: Any) -> list[Any]:
     if isinstance(fits, Mapping):
         fits = fits.values()
-    several = isinstance(fits, Iterable) and not isinstance(fits, str) and not hasattr(fits, "se")
+    several = isinstance(fits, list | tuple | ValuesView | Iterator)
     results: list[Any] = []
     for result in fits if several else [fits]:
         results += result.to_list() if hasattr(result, "to_list") else [result]  # as pyfixest's
