@@ -19,6 +19,7 @@ from .errors import (
 )
 from .estimators.choices import mlogit, ologit, oprobit
 from .estimators.comparison import f_test, lr_test, score_test
+from .estimators.cox import cox
 from .estimators.custom import mle
 from .estimators.diagnostics import (
     breusch_godfrey,
@@ -92,6 +93,7 @@ __all__ = [
     "breusch_godfrey",
     "breusch_pagan",
     "cloglog",
+    "cox",
     "duration",
     "durbin_watson",
     "evaluate",
