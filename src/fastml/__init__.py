@@ -18,6 +18,7 @@ from .errors import (
     SeparationError,
 )
 from .estimators.choices import mlogit, ologit, oprobit
+from .estimators.clogit import clogit
 from .estimators.comparison import f_test, lr_test, score_test
 from .estimators.cox import cox
 from .estimators.custom import mle
@@ -92,6 +93,7 @@ __all__ = [
     "bootstrap",
     "breusch_godfrey",
     "breusch_pagan",
+    "clogit",
     "cloglog",
     "cox",
     "duration",
