@@ -38,6 +38,7 @@ from .estimators.instrumental import iv
 from .estimators.linear import normal, ols
 from .estimators.loading import load
 from .estimators.newton import newton
+from .estimators.proportional_hazards import proportional_hazards
 from .estimators.selection import heckman
 from .estimators.single_index import single_index
 from .estimators.tobit import tobit
@@ -121,6 +122,7 @@ __all__ = [
     "oprobit",
     "poisson",
     "probit",
+    "proportional_hazards",
     "reset",
     "score_test",
     "simulate",
