@@ -44,6 +44,7 @@ from .estimators.single_index import single_index
 from .estimators.tobit import tobit
 from .results.batch import Batch
 from .results.bootstrap import Bootstrap, WildBootstrap
+from .results.cox import CoxFit
 from .results.duration import DurationFit
 from .results.fit import Fit
 from .results.glm import ChoiceFit, GlmFit, HeckmanFit
@@ -70,6 +71,7 @@ __all__ = [
     "CollinearityWarning",
     "ConvergenceError",
     "CovarianceWarning",
+    "CoxFit",
     "CustomFit",
     "Derivatives",
     "DurationFit",
