@@ -44,6 +44,7 @@ from .estimators.single_index import single_index
 from .estimators.tobit import tobit
 from .results.batch import Batch
 from .results.bootstrap import Bootstrap, WildBootstrap
+from .results.conditional import ConditionalFit
 from .results.cox import CoxFit
 from .results.duration import DurationFit
 from .results.fit import Fit
@@ -69,6 +70,7 @@ __all__ = [
     "ChoiceFit",
     "Cluster",
     "CollinearityWarning",
+    "ConditionalFit",
     "ConvergenceError",
     "CovarianceWarning",
     "CoxFit",
