@@ -51,3 +51,8 @@ def test_a_call_that_does_not_match_the_signature():
         conf_int(0.9)
     with pytest.raises(TypeError, match="concatenate"):
         conf_int(level="high")
+
+
+@pytest.mark.parametrize("name", ["OLS", "feols"])
+def test_functions(name):
+    assert str(habits.unknown_function(name, fm.__all__)).endswith("Use fastml.ols.")

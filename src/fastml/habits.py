@@ -174,6 +174,23 @@ _ATTRIBUTES = (
 )  # fmt: skip
 
 
+_FUNCTIONS = (
+    Habit("lm wls reg regress feols reghdfe areg panelols lm_robust", "ols", "Use fastml.ols."),
+    Habit("glm feglm", "logit", "Each model is a function, such as fastml.logit or fastml.gamma."),
+    Habit("ivreg iv2sls ivregress tsls ivliml", "iv", "Use fastml.iv."),
+    Habit("fepois ppml ppmlhdfe", "poisson", "Use fastml.poisson."),
+    Habit("negativebinomial nbreg glm_nb", "negbin", "Use fastml.negbin."),
+    Habit("mnlogit multinom", "mlogit", "Use fastml.mlogit."),
+    Habit("polr orderedmodel", "ologit", "Use fastml.ologit or fastml.oprobit."),
+    Habit("survreg streg weibull", "duration", "Use fastml.duration."),
+    Habit("coxph phreg stcox coxphfitter", "cox", "Use fastml.cox."),
+    Habit("etable esttab stargazer modelsummary summary_col", "table", "Use fastml.table."),
+    Habit("anova anova_lm lrtest", "lr_test", "Use fastml.f_test or fastml.lr_test."),
+    Habit("add_constant", "ols", "Pass intercept=True with arrays."),
+    Habit("save", "load", "Use fit.save(path)."),
+)
+
+
 def _advice(habits: Iterable[Habit], word: object, known: Collection[str]) -> str | None:
     plain = str(word).casefold().replace(".", "_").replace("-", "_").replace(" ", "_")
     for habit in habits:
@@ -217,6 +234,14 @@ def unknown_attribute(result: object, name: str) -> AttributeError:
         if advice := _advice(_ATTRIBUTES, name, known):
             message += f" {advice}"
     return AttributeError(message)
+
+
+def unknown_function(name: str, known: Collection[str]) -> AttributeError:
+    """The error for the package's ``__getattr__`` to raise."""
+    advice = _advice(_FUNCTIONS, name, known)
+    if advice is None and not name.startswith("_") and (close := nearest(name, known)):
+        advice = f"Use fastml.{close}."
+    return AttributeError(f"fastml has no attribute {name!r}. {advice or ''}".strip())
 
 
 def explained(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
