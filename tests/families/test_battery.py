@@ -157,6 +157,18 @@ def test_units_origins_and_a_repeated_column(name):
 
 
 @once
+@pytest.mark.parametrize("name", [name for name in CASES if "slopes" not in CASES[name].indices])
+def test_indices_without_a_constant(name):
+    case, y, X, options = sample(name, 300)
+    shifted = {key: 1 + value[:, 1:] / 2 for key, value in options.items() if np.ndim(value) == 2}
+    data = Sample(case, y, 1 + X[:, 1:] / 2, options | shifted)
+    fit = data.call()
+    there = data.evaluate(fit.params)
+    close(there.loglik, fit.loglik)
+    close(there.score * fit.se, 0, atol=1e-6)
+
+
+@once
 @every_case
 def test_large_data_sorted_by_the_response(name):
     data = sample(name, 300)
