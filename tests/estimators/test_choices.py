@@ -71,6 +71,14 @@ def test_no_maximum(careers, estimator):
         batch[1]
 
 
+@pytest.mark.parametrize("estimator", [fm.mlogit, fm.ologit])
+def test_an_outlier_that_is_fitted_with_certainty_is_no_separation(rng, estimator):
+    x = rng.normal(size=300)
+    y = np.searchsorted([-1, 1], x + rng.logistic(size=300))
+    got = estimator(np.r_[y, 2], np.r_[x, 1e9], intercept=True)
+    close(got.params, estimator(y, x, intercept=True).params, 1e-7)
+
+
 @pytest.mark.parametrize(
     ("estimator", "formula", "options", "message"),
     [

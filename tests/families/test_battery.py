@@ -4,17 +4,20 @@ import json
 from functools import cache, partial
 from typing import NamedTuple
 
+import cases
+import duration_cases
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import truth
-from cases import CASES, Case, derivatives
+from cases import Case, derivatives
 from samples import close, design, same_fit, take
 
 import fastml as fm
 from fastml.families.catalog import family_from
 
+CASES = cases.CASES | duration_cases.CASES
 ROWS = 90
 every_case = pytest.mark.parametrize("name", CASES)
 once = pytest.mark.once

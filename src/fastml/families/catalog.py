@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import InputError
-from . import choices, glm
+from . import censored, choices, glm, stratified
 from .family import LEAST_SQUARES, SAMPLE_MEAN, Family
 from .inflated import inflated
 from .selection import HECKMAN
@@ -21,6 +21,13 @@ BUILDERS: dict[str, Callable[..., Family]] = {
     "multinomial": choices.multinomial,
     "ordered": choices.ordered,
     "heckman": lambda: HECKMAN,
+    "duration": lambda dist, frail: (censored.FRAIL_DURATIONS if frail else censored.DURATIONS)[
+        dist
+    ],
+    "constant hazard": lambda: censored.CONSTANT_HAZARD,
+    "tobit": lambda: censored.TOBIT,
+    "cox": lambda ties: stratified.COX[ties],
+    "conditional logit": lambda: stratified.CONDITIONAL_LOGIT,
 }
 
 
