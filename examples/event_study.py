@@ -25,10 +25,9 @@ def main() -> tuple[fm.LinearFit, fm.LinearFit]:
     pooled = fm.ols("luclms ~ ez | city + year", cities, vcov=by_city)
     trends = fm.ols("luclms ~ ez | city[year] + year", cities, vcov=by_city)
     study = fm.ols(f"luclms ~ {EVENT} | city + year", cities, vcov=by_city)
-    print(fm.table({"Pooled": pooled, "City trends": trends, "Event study": study}))
+    print(fm.table({"Pooled": pooled, "City trends": trends, "Event study": study}, "text"))
 
-    before = [f"event_time[{year}]" for year in range(cities.event_time.min(), BASE)]
-    print("\nNo effect before the zone opens:", study.wald(before))
+    print("\nNo effect before the zone opens:", study.wald(term="event_time", before=BASE))
 
     ax = study.plot(term="event_time")
     ax.set(xlabel="Years since the zone opened", ylabel="Effect on log claims")

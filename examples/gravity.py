@@ -10,7 +10,7 @@ import pandas as pd
 
 import fastml as fm
 
-COUNTRIES, YEARS, EFFECT = 60, 12, 0.3
+COUNTRIES, YEARS, EFFECT = 100, 12, 0.3
 FACTORS = "exporter^year + importer^year + exporter^importer"
 
 
@@ -33,7 +33,7 @@ def main() -> tuple[fm.LikelihoodFit, fm.LinearFit]:
     data, by_pair = flows(), fm.Cluster("exporter^importer")
     poisson = fm.poisson(f"trade ~ agreement | {FACTORS}", data, vcov=by_pair)
     logs = fm.ols(f"log(trade) ~ agreement | {FACTORS}", data[data.trade > 0], vcov=by_pair)
-    print(poisson, fm.table({"Poisson": poisson, "Logs": logs}), sep="\n\n")
+    print(poisson, fm.table({"Poisson": poisson, "Logs": logs}, "text"), sep="\n\n")
     gain = poisson.delta(lambda b: 100 * np.expm1(b["agreement"]))
     print(f"\nAn agreement raises trade by {gain.estimate:.1f}% (SE {gain.se:.1f}).")
     print(f"The truth is {100 * np.expm1(EFFECT):.1f}%.")

@@ -22,6 +22,7 @@ from ..solvers.effects.factors import (
     drop_one_sided,
     drop_separated,
     drop_singletons,
+    factors_from,
     sample_of,
 )
 from ..solvers.effects.profile import Profile
@@ -29,7 +30,7 @@ from ..solvers.effects.search import Search, Signs, problem_of, search, signs_of
 from ..solvers.newton import Maximum, maximize
 from ..solvers.problem import Problem, set_up
 from ..solvers.space import mean_square_triangle
-from .factors import factors_of, keeps_singletons, with_rows_dropped
+from .factors import keeps_singletons, with_rows_dropped
 from .likelihood import (
     coefficients_from,
     likelihood_covariance,
@@ -96,8 +97,8 @@ class Task(NamedTuple):
         if given is not None:
             coefficients = coefficients_from(given, "start", spec)
             given = problem.coordinates.working(spec.parameters, coefficients)[0]
-        profile = Profile(self.block, absorption, spec.family.kernel, problem.coordinates)
-        found = search(problem, profile, self.signs, limits_of(options), given, rectifies)
+        profile = Profile(self.block, absorption.projection, spec.family.kernel, problem.coordinates)
+        found = search(problem, absorption, profile, self.signs, limits_of(options), given, rectifies)
         return Attempt(sample, problem, absorption, profile, found)
 
 
@@ -199,7 +200,7 @@ def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
         raise InputError(
             f"{plan.model.name} cannot absorb effects beside a second index. Use C(factor)."
         )
-    block, factors = design.source, factors_of(design)
+    block, factors = design.source, factors_from(design.absorbed, design.slopes)
     assert isinstance(block, Block)
     task = Task(block, factors, signs_of(block, spec.family), spec, plan)
     sample = sample_of(factors, task.signs.live, block.threads)

@@ -7,10 +7,9 @@ import numpy as np
 
 from .._kernels.linalg.status import Status
 from ..analysis.record import Record
-from ..data.layout import Design
 from ..errors import FastmlError, InputError, SeparationError
 from ..habits import check_choice
-from ..solvers.effects.factors import AbsorbedFactor, Sample
+from ..solvers.effects.factors import Sample
 from .options import LikelihoodOptions
 
 Singletons = Literal["drop", "keep"]
@@ -28,14 +27,6 @@ def keeps_singletons(options: Mapping[str, Any]) -> bool:
     if choice is not None:
         check_choice("singletons", choice, ("drop", "keep"))
     return choice == "keep"
-
-
-def factors_of(design: Design) -> list[AbsorbedFactor]:
-    slopes = design.slopes or [()] * len(design.absorbed)
-    return [
-        AbsorbedFactor(np.ascontiguousarray(each.codes), max(each.size, 1), own)
-        for each, own in zip(design.absorbed, slopes, strict=True)
-    ]
 
 
 def _nothing_left(sample: Sample) -> tuple[Status, FastmlError]:

@@ -20,12 +20,12 @@ from ..results.linear import LinearFit
 from ..solvers.batched import OK, failed
 from ..solvers.coordinates import Coordinates, Point, coordinates_of
 from ..solvers.effects.absorption import Absorption, absorb
-from ..solvers.effects.factors import Sample
+from ..solvers.effects.factors import Sample, factors_from
 from ..solvers.first_pass import FirstPass, first_pass
 from ..solvers.least_squares import refined_coefficients
 from ..solvers.objective import RowScores
 from ..solvers.space import Space, span
-from .factors import Singletons, factors_of, keeps_singletons, with_rows_dropped
+from .factors import Singletons, keeps_singletons, with_rows_dropped
 from .options import LINEAR_KEYS, Options
 from .pipeline import estimator
 from .plan import Model, Plan, make_plan
@@ -86,7 +86,7 @@ def reduce(design: Design, kind: CovarianceType, options: Mapping[str, Any] = NO
             f"{kind.label} is not available with absorbed effects. Use HC1 or clusters."
         )
     assert isinstance(source, Block)
-    found, sample = absorb(source, KERNEL, factors_of(design), keeps)
+    found, sample = absorb(source, KERNEL, factors_from(design.absorbed, design.slopes), keeps)
     if isinstance(found, Block):
         return Reduced(found, first_pass(found, KERNEL), sample=sample)
     absorbed, clustered = found.parameters() - 1, found.parameters(source.clusters) - 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._kernels.passes.graph import count_rows, without_one_sided, without_singletons
 from ..._types import Array, Flags, Floats
+from ...data.ids import Grouping
 from ...data.threads import map_merge
 
 # A slope's variable is constant in a level (or follows from the earlier ones) if what is left of
@@ -26,6 +27,16 @@ class AbsorbedFactor(NamedTuple):
     codes: Array
     size: int
     slopes: Sequence[Floats] = ()
+
+
+def factors_from(
+    groupings: Sequence[Grouping], slopes: Sequence[Sequence[Floats]]
+) -> list[AbsorbedFactor]:
+    """``slopes`` may be empty if no factor has any."""
+    return [
+        AbsorbedFactor(np.ascontiguousarray(each.codes), max(each.size, 1), own)
+        for each, own in zip(groupings, slopes or [()] * len(groupings), strict=True)
+    ]
 
 
 class SlopeBasis(NamedTuple):

@@ -7,7 +7,7 @@ the last: the distance along it, as a root mean square of the index. So the line
 whole step, and the search stops only when the effects have converged too.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,14 +18,13 @@ from ..._kernels.tiles.dummies import Effects, empty_table, new_table
 from ..._kernels.tiles.scaling import Basis
 from ..._types import Flags, Floats
 from ...data.block import Block
-from ..coordinates import Coordinates
 from ..objective import Evaluation, RowScores, given_scores
-from .absorption import Absorption
 from .projection import Projection
 
 # A step's projection is as loose as keeps Newton's convergence quadratic, within these bounds
 # relative to the step. The last is the rounding of the sums, in units of the index.
 _LOOSEST, _TIGHTEST, _FINEST = 3e-2, 1e-4, 1e-13
+_SETTLING = 3  # projections from nothing, the loosest and two of the tightest, leave 3e-10
 # A level of little weight hardly counts in a root mean square, so this share of the largest move
 # of any effect also bounds the step's length from below.
 _LARGEST_MOVE = 1e-4
@@ -36,6 +35,17 @@ _CLEARLY_LOWER = 1e-8
 # same goes for what the projection left unsolved. This share leaves a margin.
 _PROOF = 0.1
 _NEAR = 1e-2  # that proof cannot succeed after a step longer than this
+
+
+class WorkingColumns(Protocol):
+    """As a search's coordinates and a fit's record both have them."""
+
+    @property
+    def basis(self) -> Basis: ...
+    @property
+    def whitener(self) -> Floats: ...
+    @property
+    def used(self) -> Flags: ...
 
 
 class LanePoint(NamedTuple):
@@ -81,27 +91,19 @@ class Profile:
     anchor: Expansion
 
     def __init__(
-        self, whole: Block, absorption: Absorption, kernel: Kernel, coordinates: Coordinates
+        self, whole: Block, prior: Projection, kernel: Kernel, columns: WorkingColumns
     ) -> None:
-        """``whole`` is the block before any rows were dropped, which is quicker to read."""
-        self.absorption, self.kernel, self.coordinates = absorption, kernel, coordinates
-        self.block = whole
-        self.size, self.columns = coordinates.used.shape[1], self.block.rows.width - 1
+        """``prior`` has the rows' own weights, scaled as the tile's are. ``whole`` may still have
+        the rows that it drops, and is then quicker to read."""
+        self.block, self.prior, self.kernel, self.coordinates = whole, prior, kernel, columns
+        self.size, self.columns = columns.used.shape[1], whole.rows.width - 1
         self._trials: dict[bytes, Expansion] = {}
         self._spare: list[Floats] = []  # arrays of rows to use again: fresh memory is slow
 
-    def first_table(self) -> Floats:
-        """The least-squares effects of the working columns, with none yet in the index."""
-        table = new_table(self.absorption.graph.size, self.size + 1)
-        for j in range(1, self.columns):
-            own = self.coordinates.whitener[0, : j + 1, j].copy()
-            table[:, j] = combine_lanes(self.absorption.table, own)
-        return table
-
     def _point(self, theta: Floats, table: Floats) -> LanePoint:
-        effects = Effects(self.absorption.graph.dummies, table)
+        effects = Effects(self.prior.graph.dummies, table)
         basis, whitener = self.coordinates.basis, self.coordinates.whitener
-        weights = self.absorption.projection.weights
+        weights = self.prior.weights
         return LanePoint(self.kernel, basis, whitener, effects, weights, theta[: self.size].copy())
 
     def expand(
@@ -110,7 +112,7 @@ class Profile:
         """Just the log-likelihood if it is not finite, or is clearly below that at ``last``."""
         size, shape = self.size, (1 + self.kernel.indices, self.block.length)
         rows = self._spare.pop() if self._spare else np.empty(shape)
-        earlier = last.projection if last else self.absorption.projection
+        earlier = last.projection if last else self.prior
         last_length = last.length if last else 1.0
         point, near = self._point(theta, table), last_length < _NEAR
         sums, gram, totals, margin = self.block.run_on(
@@ -124,7 +126,7 @@ class Profile:
 
         mass, masses = gram[0, 0], sums[:, 0].copy()
         sums[:, 0] = 0
-        projection = Projection(self.absorption.graph, rows[0], earlier, masses)
+        projection = Projection(self.prior.graph, rows[0], earlier, masses)
         tolerance = min(max(last_length**2, _TIGHTEST), _LOOSEST)
         change = projection.solve(sums, tolerance, mass * (_FINEST / tolerance) ** 2)
         explained = lane_products(sums, change)[: size + 1, : size + 1]
@@ -156,6 +158,18 @@ class Profile:
             least_margin=margin,
             unsolved=tolerance * np.sqrt(decrement * mass) + _FINEST * mass,
         )
+
+    def settle(self, theta: Floats) -> bool:
+        """Anchor at a point with no effects in the index, with exact projections. False if the
+        likelihood is not finite there."""
+        table, last = new_table(self.prior.graph.size, self.size + 1), None
+        for _ in range(_SETTLING):
+            found = self.expand(theta, table, last)
+            if isinstance(found, Evaluation):
+                return False
+            self.anchor, table = found, found.table
+            last = found._replace(length=0.0)
+        return True
 
     def table_at(self, theta: Floats) -> Floats:
         """The anchor's table, with the effects moved to go with theta."""
@@ -199,7 +213,7 @@ class Profile:
         lanes = self._lanes_times(np.ones(self.block.length), self.anchor.table)
         return lanes[1 : self.columns][self.coordinates.used[0, 1 : self.columns]]
 
-    def scores(self, theta: Floats, active: Flags) -> RowScores:
+    def row_scores(self) -> Floats:
         """The rows' scores at the anchor, less their parts in the effects' scores."""
         anchor, table = self.anchor, self.anchor.table
         if self.size > self.columns:
@@ -208,6 +222,13 @@ class Profile:
         scores = self._lanes_times(anchor.rows[1], table)
         if self.size > self.columns:
             scores[-1] += anchor.rows[2]
+        return scores
+
+    def scores(self, theta: Floats, active: Flags) -> RowScores:
+        return self.given(self.row_scores())
+
+    def given(self, scores: Floats) -> RowScores:
+        """Any such array as a covariance reads it."""
         return given_scores(self.block, scores.T, self.coordinates.basis.weight_scale[0])
 
     def effects(self, theta: Floats) -> Floats:

@@ -100,6 +100,22 @@ class Projection:
         self.coupling.substitute(main_sums, effects[split:], effects[:split])
         return effects
 
+    def sums(self, values: Floats) -> Floats:
+        """D'V, with no weights, for an array with one row per column of V."""
+        return self._sums(self.graph.dummies, values, None)
+
+    def fitted(self, table: Floats, count: int) -> Floats:
+        """D times the table's first lanes, with a row for each."""
+        out, effects = np.zeros((count, len(self.graph.live))), Effects(self.graph.dummies, table)
+        self._subtract(effects, out)
+        return np.negative(out, out=out)
+
+    def _subtract(self, effects: Effects, out: Floats) -> None:
+        def task(low: int, high: int) -> None:
+            array_residuals(effects, out, out, low, high)
+
+        over_ranges(task, self.edges, self.graph.threads)
+
     def effects(self, columns: Floats, tolerance: float = TOLERANCE) -> Floats:
         """The table of effects for an array with one row per column. It must be finite."""
         sums = self._sums(self.graph.dummies, columns, self.row_weights())
@@ -111,11 +127,6 @@ class Projection:
         """What the effects leave of an array with one row per column; zero in rows not live."""
         graph = self.graph
         out = np.ascontiguousarray(np.where(graph.live, columns, 0.0))
-        effects = Effects(graph.dummies, self.effects(out, tolerance))
-        over_ranges(
-            lambda low, high: array_residuals(effects, out, out, low, high),
-            self.edges,
-            graph.threads,
-        )
+        self._subtract(Effects(graph.dummies, self.effects(out, tolerance)), out)
         out[:, ~graph.live] = 0
         return out

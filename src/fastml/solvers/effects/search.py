@@ -8,6 +8,7 @@ import numpy as np
 from ..._kernels.linalg.status import Status, screen
 from ..._kernels.passes.levels import combine_lanes
 from ..._kernels.passes.profiled import row_signs
+from ..._kernels.tiles.dummies import new_table
 from ..._kernels.tiles.scaling import plain_basis
 from ..._types import Array, Flags, Floats
 from ...data.block import Block
@@ -96,7 +97,16 @@ def _least_squares_start(problem: Problem) -> Floats:
     return np.r_[theta[0, :-1], problem.family.start(setup)[0, -1]]
 
 
-def _begin(problem: Problem, profile: Profile, signs: Signs) -> Floats | None:
+def _first_table(absorption: Absorption, profile: Profile) -> Floats:
+    """The least-squares effects of the working columns, with none yet in the index."""
+    table = new_table(absorption.graph.size, profile.size + 1)
+    for j in range(1, profile.columns):
+        own = profile.coordinates.whitener[0, : j + 1, j].copy()
+        table[:, j] = combine_lanes(absorption.table, own)
+    return table
+
+
+def _begin(problem: Problem, absorption: Absorption, profile: Profile, signs: Signs) -> Floats | None:
     """Set the profile's first anchor, and return where the search starts. None if the likelihood
     is not finite there.
 
@@ -104,9 +114,9 @@ def _begin(problem: Problem, profile: Profile, signs: Signs) -> Floats | None:
     working response. Otherwise that fit can lie far below a level's mean, from where Newton's step
     overshoots, so it is weighted by the curvature at the working response.
     """
-    absorption, columns, size = profile.absorption, profile.columns, profile.size
+    columns, size = profile.columns, profile.size
     theta = np.append(_least_squares_start(problem), 0)
-    table, constant = profile.first_table(), theta[0]
+    table, constant = _first_table(absorption, profile), theta[0]
     theta[0] = 0
     if signs.values[absorption.graph.live].all():
         response = np.eye(columns + 1)[columns] / -absorption.first.basis.response_scale[0]
@@ -145,8 +155,8 @@ def _geometry(problem: Problem, profile: Profile, free: Flags | np.bool = np.Tru
 class _Watch:
     """Follows the search: moves the profile's anchor, and looks for separated rows if it must."""
 
-    def __init__(self, profile: Profile, signs: Array, suspicious: bool) -> None:
-        self.profile, self.signs = profile, signs
+    def __init__(self, profile: Profile, signs: Array, mass: float, suspicious: bool) -> None:
+        self.profile, self.signs, self.mass = profile, signs, mass
         self.settled = not suspicious
         self.decrement, self.wait = np.inf, 0
 
@@ -157,7 +167,7 @@ class _Watch:
         self.settled |= self.profile.proves_existence(decrement)
         if (
             self.wait <= 0
-            and _SLOW * before < decrement < _SMALL * self.profile.absorption.first.tally["mass"][0]
+            and _SLOW * before < decrement < _SMALL * self.mass
         ):
             self.rectify()
         return step
@@ -171,8 +181,8 @@ class _Watch:
         if self.settled:
             return
         profile, self.wait = self.profile, _STEPS_BETWEEN_CHECKS
-        graph, (curvature, slope, *_) = profile.absorption.graph, profile.anchor.rows
-        weighted = slope * profile.absorption.projection.row_weights()
+        graph, (curvature, slope, *_) = profile.prior.graph, profile.anchor.rows
+        weighted = slope * profile.prior.row_weights()
         residual = weighted / np.where(curvature > 0, curvature, np.inf)
         rows = separated_rows(graph, profile.working_columns(), self.signs, curvature, residual)
         if rows is not None:
@@ -181,6 +191,7 @@ class _Watch:
 
 def search(
     problem: Problem,
+    absorption: Absorption,
     profile: Profile,
     signs: Signs,
     limits: Limits,
@@ -188,7 +199,7 @@ def search(
     rectifies: bool,
 ) -> Search:
     """``given`` is the user's start. Unless it ``rectifies``, no rows are looked for."""
-    start = _begin(problem, profile, signs)
+    start = _begin(problem, absorption, profile, signs)
     if start is None:
         return Search(np.zeros(profile.size + 1), None)
     here = profile.derivatives(start[None], _ONE)
@@ -198,7 +209,7 @@ def search(
         if there.loglik[0] > np.nan_to_num(here.loglik[0], nan=-np.inf):
             start, here = theirs, there
     profile.accept(here)
-    watch = _Watch(profile, signs.values, rectifies and bool(signs.values.any()))
+    watch = _Watch(profile, signs.values, problem.geometry().mass[0], rectifies and bool(signs.values.any()))
     factor = np.clip(problem.first.tally["live"][0] / _ROWS_A_FACTOR, *_FACTORS)
     tol = min(limits.tol * factor, max(limits.tol, _WIDEST))
     limits = limits._replace(tol=tol, patient=True)

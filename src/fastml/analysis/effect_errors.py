@@ -1,0 +1,95 @@
+"""Standard errors of sums over rows, such as marginal effects, that depend on absorbed effects.
+
+A fit does not keep the effects' covariance, but the fitted rows give what one sum needs of it. Let
+q be the sum's derivatives in the rows' indices, and v = D (D'WD)^+ D'q under the likelihood's
+weights W. With the parameters fixed, the effects' errors move the sum by v's for the rows' slopes s.
+The parameters' errors move it by its gradient, less the part that the effects take back.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats
+from ..covariance.base import likelihood_equations
+from ..covariance.clusters import Cluster
+from ..data.block import row_weights
+from ..data.ids import cross, groupings
+from ..errors import InputError
+from ..solvers.effects.factors import factors_from, sample_of
+from ..solvers.effects.graph import Graph
+from ..solvers.effects.profile import Profile
+from ..solvers.effects.projection import Projection
+from .effects import with_effects
+from .index import INDEX_ROLES, indices_of
+from .record import Record, Spec, working_covariance
+
+# The rows are the fitted ones if they have the fit's log-likelihood, to within this share of it.
+_SAME = 1e-8
+_AT_ONCE = 8  # sums in one projection
+
+
+class EffectErrors:
+    """For a likelihood with absorbed effects. It raises InputError, with the reason as a clause, if
+    ``data`` and the row options ``given`` are not the fitted rows with their outcomes."""
+
+    def __init__(self, record: Record, spec: Spec, data: Any, given: Mapping[str, Any]) -> None:
+        assert record.search is not None
+        assert record.columns is not None
+        self.record, self.spec, self.kind = record, spec, spec.kind_for(record.search.pseudo[0])
+        clustered = isinstance(self.kind, Cluster) and self.kind.label.startswith("cluster (")
+        if not (clustered or self.kind.label in ("classical", "HC0", "HC1")):
+            raise InputError(f"their {self.kind.label} covariance is not available")
+        try:
+            needs = [*INDEX_ROLES, "weights", "freq", "trials"]
+            bound = spec.layout.rows([data], given, needs, True, self.kind.clusters, unseen="nan")
+        except InputError:
+            raise InputError("they take the fitted frame, with its outcome") from None
+        index = indices_of(record, spec, bound.block, checked=False).value[0]
+        index = with_effects(index, record, spec, bound, "nan")
+        self.live, self.scale = ~np.isnan(index), record.basis.weight_scale[0]
+        fields = {name: v for name, v in bound.block.fields.items() if name != "exposure"}
+        clusters = groupings(bound.clusters)
+        block = replace(bound.block, fields=fields | {"offset": index}, clusters=clusters)
+        factors = factors_from([cross(each) for each in bound.absorbed], bound.slopes)
+        if np.count_nonzero(self.live) != record.tally["live"][0]:
+            raise InputError("they take the fitted frame")
+        weights = np.where(self.live, row_weights(block), 0)
+        weights *= self.scale if "weights" in fields else 1
+        prior = Projection(Graph(factors, sample_of(factors, self.live)), weights)
+        self.profile = Profile(block, prior, spec.family.kernel, record.columns)
+        theta = np.append(record.theta[0], 0)
+        theta[: self.profile.columns] = 0
+        fitted = record.search.loglik[0] * (self.scale if "weights" in fields else 1)
+        if not self.profile.settle(theta) or not np.isclose(
+            self.profile.anchor.evaluation.loglik[0], fitted, _SAME
+        ):
+            raise InputError("they take the fitted frame")
+
+    def standard_errors(self, slopes: Floats, gradients: Floats) -> Floats:
+        """Each sum has a row of ``slopes``, its derivatives in the rows' indices, and a row of
+        ``gradients``, those in theta with the effects held fixed."""
+        parts = [slice(first, first + _AT_ONCE) for first in range(0, len(slopes), _AT_ONCE)]
+        return np.sqrt(np.concatenate([self._variances(slopes[p], gradients[p]) for p in parts]))
+
+    def _variances(self, slopes: Floats, gradients: Floats) -> Floats:
+        assert self.record.search is not None
+        profile, anchor, count = self.profile, self.profile.anchor, len(slopes)
+        slopes = np.ascontiguousarray(np.where(self.live, slopes, 0))
+        sums, used = anchor.projection.sums(slopes), profile.coordinates.used
+        moved = anchor.projection.fitted(anchor.projection.solve(sums), count)
+        net = (gradients - sums[:, :count].T @ anchor.table[:, : profile.size]) * used
+        if not self.kind.robust:
+            own = working_covariance(self.record, self.spec).standard_errors(net)
+            return own**2 + np.einsum("ci,ci->c", moved, slopes)
+        tally, scores = self.record.tally, profile.row_scores()
+        absorbed = tally["nobs"] - used.sum() - self.record.df_resid
+        information = self.record.search.information
+        model = likelihood_equations(profile.given(scores), information, used, tally, absorbed)
+        influence = net @ model.bread[0] @ scores + moved * anchor.rows[1]
+        sums_model = model._replace(
+            scores=profile.given(influence), bread=np.eye(count)[None], used=np.ones((1, count), bool)
+        )
+        return np.diagonal(self.kind.estimate(sums_model).matrix[0])
