@@ -2,7 +2,7 @@
 
 A fit does not keep the effects' covariance, but the fitted rows give what one sum needs of it. Let
 q be the sum's derivatives in the rows' indices, and v = D (D'WD)^+ D'q under the likelihood's
-weights W. With the parameters fixed, the effects' errors move the sum by v's for the rows' slopes s.
+weights W. With the parameters fixed, the effects' errors move the sum by v's, for the slopes s.
 The parameters' errors move it by its gradient, less the part that the effects take back.
 """
 
@@ -90,6 +90,8 @@ class EffectErrors:
         model = likelihood_equations(profile.given(scores), information, used, tally, absorbed)
         influence = net @ model.bread[0] @ scores + moved * anchor.rows[1]
         sums_model = model._replace(
-            scores=profile.given(influence), bread=np.eye(count)[None], used=np.ones((1, count), bool)
+            scores=profile.given(influence),
+            bread=np.eye(count)[None],
+            used=np.ones((1, count), bool),
         )
         return np.diagonal(self.kind.estimate(sums_model).matrix[0])

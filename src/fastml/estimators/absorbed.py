@@ -97,8 +97,12 @@ class Task(NamedTuple):
         if given is not None:
             coefficients = coefficients_from(given, "start", spec)
             given = problem.coordinates.working(spec.parameters, coefficients)[0]
-        profile = Profile(self.block, absorption.projection, spec.family.kernel, problem.coordinates)
-        found = search(problem, absorption, profile, self.signs, limits_of(options), given, rectifies)
+        profile = Profile(
+            self.block, absorption.projection, spec.family.kernel, problem.coordinates
+        )
+        found = search(
+            problem, absorption, profile, self.signs, limits_of(options), given, rectifies
+        )
         return Attempt(sample, problem, absorption, profile, found)
 
 

@@ -106,7 +106,9 @@ def _first_table(absorption: Absorption, profile: Profile) -> Floats:
     return table
 
 
-def _begin(problem: Problem, absorption: Absorption, profile: Profile, signs: Signs) -> Floats | None:
+def _begin(
+    problem: Problem, absorption: Absorption, profile: Profile, signs: Signs
+) -> Floats | None:
     """Set the profile's first anchor, and return where the search starts. None if the likelihood
     is not finite there.
 
@@ -165,10 +167,7 @@ class _Watch:
         decrement, before = step.decrement[0], self.decrement
         self.decrement, self.wait = decrement, self.wait - 1
         self.settled |= self.profile.proves_existence(decrement)
-        if (
-            self.wait <= 0
-            and _SLOW * before < decrement < _SMALL * self.mass
-        ):
+        if self.wait <= 0 and _SLOW * before < decrement < _SMALL * self.mass:
             self.rectify()
         return step
 
@@ -209,7 +208,9 @@ def search(
         if there.loglik[0] > np.nan_to_num(here.loglik[0], nan=-np.inf):
             start, here = theirs, there
     profile.accept(here)
-    watch = _Watch(profile, signs.values, problem.geometry().mass[0], rectifies and bool(signs.values.any()))
+    watch = _Watch(
+        profile, signs.values, problem.geometry().mass[0], rectifies and bool(signs.values.any())
+    )
     factor = np.clip(problem.first.tally["live"][0] / _ROWS_A_FACTOR, *_FACTORS)
     tol = min(limits.tol * factor, max(limits.tol, _WIDEST))
     limits = limits._replace(tol=tol, patient=True)
