@@ -68,6 +68,8 @@ MODELS = {
     "arrays": lambda d: fm.ols(d["y"], d[["x", "z"]], intercept=True, vcov=fm.HAC(2)),
     "normal": lambda d: fm.normal("y", d),
     "iv": lambda d: fm.iv("y ~ d + x", d, endog="d", instruments="z + w"),
+    "liml": lambda d: fm.iv("y ~ d + x", d, endog="d + x", instruments="z + w + t", method="liml"),
+    "first_stage": lambda d: MODELS["iv"](d).first_stage_fits["d"],
     "logit": lambda d: fm.logit("b ~ x + g", d),
     "probit": lambda d: fm.probit("b ~ x", d, vcov=fm.Cluster("unit", "year")),
     "cloglog": lambda d: fm.cloglog("b ~ x", d, vcov="opg"),
@@ -83,6 +85,10 @@ MODELS = {
     "heckman": lambda d: fm.heckman("y ~ x", d, select="s ~ z"),
     "tobit": lambda d: fm.tobit("y ~ x", d, left=0),
     "weibull": lambda d: fm.duration("t ~ x", d, event="event"),
+    "frailty": lambda d: fm.duration("t ~ x", d, dist="exponential", frailty="gamma"),
+    "scale": lambda d: fm.duration("t ~ x", d, dist="lognormal", event="event", scale="z"),
+    "cox": lambda d: fm.cox("t ~ x + z", d, event="event", strata="g"),
+    "clogit": lambda d: fm.clogit("b ~ x", d, strata="unit"),
     "exponential": lambda d: fm.exponential("t", d),
     "single_index": lambda d: fm.single_index(waiting, outcome="count", mean=np.exp)("t ~ x", d),
     "mle": lambda d: fm.mle(lambda b: -((d["y"].to_numpy() - b[0]) ** 2) / 2, [0.0]),
@@ -104,7 +110,7 @@ def answers(fit, data):
     if hasattr(fit, "predict"):
         rows = data if fit.terms or len(fit.names) == 1 else data[["x", "z"]]
         found["predict"] = fit.predict(rows[:30])
-        if not fit.absorbed:
+        if not fit.absorbed and not isinstance(fit, fm.ConditionalFit):
             found["interval"] = fit.predict(rows[:30], interval="confidence").upper
     if hasattr(fit, "survival"):
         found["survival"] = fit.survival([0.5, 2], data[:3]).conf_int()

@@ -55,8 +55,15 @@ def test_the_format_carries_every_field_of_every_record():
         else:
             fields = getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind)]
         assert sorted(entry.attributes.values()) == sorted(fields), entry.name
-    assert set(RECIPE_CLASSES) == {entry.kind for entry in schema.FORMULA_RECORDS}
+    assert set(RECIPE_CLASSES) <= {entry.kind for entry in schema.FORMULA_RECORDS}
     assert Spec._fields == ("family", "layout", "parameters", "kind", "use_t", "title", "endog")
+
+
+def test_every_kind_of_result_has_a_name_in_the_format():
+    def leaves(kind):
+        return {leaf for each in kind.__subclasses__() for leaf in leaves(each)} or {kind}
+
+    assert leaves(fm.Fit) <= set(map(schema.result_class, schema.RESULTS))
 
 
 def test_the_manual_lists_every_field():

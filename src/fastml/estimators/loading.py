@@ -15,6 +15,7 @@ from ..families.layout import parameters_of, plain_parameters
 from ..habits import explained
 from ..results.archive import as_path, damaged, read_archive
 from ..results.encoding import decode
+from ..results.saving import with_own_formula
 from ..results.schema import result_class, stored_records
 from .custom import CUSTOM
 from .single_index import single_index
@@ -80,7 +81,7 @@ def _spec(parts: Mapping[str, Any], formula: bool, functions: Functions) -> Spec
     if formula:
         from ..formula.saving import with_functions
 
-        layout = with_functions(layout, functions)
+        layout = with_own_formula(layout, partial(with_functions, functions=functions))
     parameters = parameters_of(family, layout) if family.indices else plain_parameters(names)
     if parameters.names != names:
         raise ValueError("the names are not those of the model")

@@ -320,8 +320,8 @@ class Fit(Explained, TableProtocol):
         """The number of parameters, for what assumes a true likelihood."""
         if self._pseudo:
             raise InputError(
-                f"{what} assumes a true likelihood, which sampling weights and non-integer "
-                "Poisson outcomes rule out. Use a Wald test."
+                f"{what} assumes a true likelihood, which sampling weights, shares, non-integer "
+                "counts and quasi-likelihoods rule out. Use a Wald test."
             )
         return self._parameters
 

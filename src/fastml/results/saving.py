@@ -1,13 +1,25 @@
 """Writing a fit to a file. estimators/loading.py reads it."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 
+from ..analysis.first_stages import FromStructure
 from ..analysis.record import Record, Spec
+from ..data.layout import Layout
 from ..data.matrices import Columns
 from ..errors import InputError
 from .archive import as_path, write_archive
 from .encoding import encode
 from .schema import RESULTS, result_class, stored_records
+
+
+def with_own_formula(layout: Layout, change: Callable[[Layout], Layout]) -> Layout:
+    """Change the layout that holds the formula, which for a first stage is the whole model's."""
+    recipe = layout.recipe
+    if isinstance(recipe, FromStructure):
+        return replace(layout, recipe=recipe._replace(layout=change(recipe.layout)))
+    return change(layout)
 
 
 def save(result: type, record: Record, spec: Spec, path: object) -> None:
@@ -18,7 +30,7 @@ def save(result: type, record: Record, spec: Spec, path: object) -> None:
     if formula:
         from ..formula.saving import without_functions
 
-        layout = without_functions(layout)
+        layout = with_own_formula(layout, without_functions)
     fit = {
         "family": list(spec.family.origin),
         "title": spec.title,

@@ -48,12 +48,15 @@ RESULTS = {
     "selection": "results.glm.HeckmanFit",
     "tobit": "results.tobit.TobitFit",
     "duration": "results.duration.DurationFit",
+    "cox": "results.cox.CoxFit",
+    "conditional logit": "results.conditional.ConditionalFit",
+    "first stage": "results.instrumental.FirstStageFit",
 }
 
 RECORDS = (
     Entry("estimates", "analysis.record.Record",
           "status params se kept theta jacobian covariance df_resid tally digest fault columns "
-          "search separated left_out blamed contrasts total effects baseline"),
+          "search separated left_out blamed instruments total effects baseline"),
     Entry("covariance", "covariance.base.Covariance",
           "matrix df n_clusters undefined undefined_rows"),
     Entry("working columns", "analysis.record.Columns",
@@ -62,6 +65,12 @@ RECORDS = (
     Entry("span", "analysis.record.Span", "measures relation triangle"),
     Entry("search", "analysis.record.Search", "loglik iterations trace information pseudo sums"),
     Entry("contrast", "analysis.record.Contrast", "target tested covariance df"),
+    Entry("instruments", "analysis.record.Instruments",
+          "kappa overid exogeneity relevance conditional reduced_form first_stages"),
+    Entry("reduced form", "analysis.record.ReducedForm",
+          "coefficients used rho covariance df units"),
+    Entry("baseline", "analysis.baseline.Baseline",
+          "stratum time log_jump own_share variance mean follow_up keys"),
     Entry("effects", "solvers.effects.record.FactorEffects",
           "keys values centres null drift partner components partner_components dropped_keys "
           "dependence mixture dropped_nulls"),
@@ -86,6 +95,8 @@ RECORDS = (
 FORMULA_RECORDS = (
     Entry("formula recipe", "formula.recipe.Coded",
           "structure factors widths pieces types outcome selected_levels ids length"),
+    Entry("first stage recipe", "analysis.first_stages.FromStructure",
+          "layout regressors response"),
     Entry("piece", "formula.recipe.Piece", "equation term part width"),
     Entry("factor", "formula.coding.Factor", "levels base suffixes full contrasts"),
     Entry("column type", "formula.evaluation.ColumnType", "kind zone order"),

@@ -108,7 +108,7 @@ def _frame(found: Estimate[Any], extras: Sequence[str] = ()) -> Any:
 def _of_fit(fit: Any, found: Estimate[Any], **statistics: Any) -> Column:
     if not isinstance(fit, Fit):  # a bootstrap of the user's own estimator
         return Column(_frame(found), statistics=statistics)
-    first_stages = getattr(fit, "first_stage", {}).values()
+    first_stages = getattr(fit, "conditional_f", {}).values()
     statistics["fstat_1st"] = tuple(test.statistic for test in first_stages)
     return Column(
         coefficients=_frame(found, fit.extras),
