@@ -68,7 +68,9 @@ MODELS = {
     "arrays": lambda d: fm.ols(d["y"], d[["x", "z"]], intercept=True, vcov=fm.HAC(2)),
     "normal": lambda d: fm.normal("y", d),
     "iv": lambda d: fm.iv("y ~ d + x", d, endog="d", instruments="z + w"),
-    "liml": lambda d: fm.iv("y ~ d + x", d, endog="d + x", instruments="z + w + t", method="liml"),
+    "liml": lambda d: fm.iv(
+        "y ~ d + x", d, endog=["d", "x"], instruments="z + w + t", method="liml"
+    ),
     "first_stage": lambda d: MODELS["iv"](d).first_stage_fits["d"],
     "logit": lambda d: fm.logit("b ~ x + g", d),
     "probit": lambda d: fm.probit("b ~ x", d, vcov=fm.Cluster("unit", "year")),

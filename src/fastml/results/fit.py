@@ -343,9 +343,8 @@ class Fit(Explained, TableProtocol):
         """The model's own lines of the summary."""
         if self._pseudo:
             return [("Pseudo-log-likelihood", f"{self.loglik:,.3f}")]
-        return [
-            ("Log-likelihood", f"{self.loglik:,.3f} (AIC {self.aic:,.1f}, BIC {self.bic:,.1f})")
-        ]
+        bic = f", BIC {self.bic:,.1f}" if self.nobs else ""
+        return [("Log-likelihood", f"{self.loglik:,.3f} (AIC {self.aic:,.1f}{bic})")]
 
     def _table(self, level: float) -> Table:
         rows, groups = self.coefficients(level=level), " and ".join(map(number, self.n_clusters))

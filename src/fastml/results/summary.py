@@ -65,11 +65,12 @@ def count_events(record: Record, spec: Spec) -> int | None:
 
 
 def response_mean(record: Record, spec: Spec) -> float | None:
-    """With the fit's weights. Censored times, and levels that are only labels, have none."""
+    """With the fit's weights. Censored times, labels and outcomes seen only if selected have none."""
     tally = record.tally[0]
     censored = count_events(record, spec) is not None and tally["exact"] < tally["nobs"]
     labelled = len(spec.layout.levels) > 2 or (spec.layout.levels and equations(spec))
-    if not spec.parameters.indices or censored or labelled:
+    selected = any(index.name == "select" for index in spec.layout.further)
+    if not spec.parameters.indices or censored or labelled or selected:
         return None
     return float(tally["response"] / tally["mass"])
 
@@ -120,7 +121,7 @@ def about_rows(record: Record, spec: Spec) -> Facts:
         facts.append(("Absorbed", ", ".join(sizes)))
     if spec.endog:
         instruments = layout.columns[layout.main_width : layout.main_width + layout.instruments]
-        facts.append(("Instrumented", f"{some(spec.endog)}, by {some(instruments)}"))
+        facts += [("Instrumented", some(spec.endog)), ("Instruments", some(instruments))]
     return facts
 
 
