@@ -162,7 +162,7 @@ def test_writing_the_model_another_way(seed):
 
 @seeds
 def test_dummies_or_absorbed_effects(seed):
-    case = replace(draw(4 * seed), clustered=False)
+    case = draw(seed if seed % 4 < 3 else seed + 1)  # a tobit absorbs no effects
     case.terms.pop()
     dummies = replace(case, terms=[*case.terms, "{g}", "C({h})"]).fit()
     absorbed = case.fit(absorbed=" | {g} + {h}")

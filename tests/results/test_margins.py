@@ -166,6 +166,31 @@ def test_a_variable_in_two_indices(data):
         agree(fit.margins(data)[name], by_delta(fit, predict, data, name))
 
 
+def test_variables_that_the_mean_ignores_are_left_out(data):
+    fit = fm.poisson("count ~ x", data, inflate="z")
+    assert fit.margins(data, kind="count").names == ("x",)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "response", "options"),
+    [
+        (fm.poisson, "count", {"exposure": "x"}),
+        (fm.logit, "I(y > 2)", {"vcov": fm.Cluster("firm"), "weights": "x"}),
+        (fm.gamma, "np.exp(y)", {"vcov": "HC1"}),
+        (fm.negbin, "count", {"freq": "copies"}),
+    ],
+)
+def test_absorbed_effects_give_the_errors_of_dummies(data, estimator, response, options):
+    frame = data.assign(firm=data.index % 37, copies=1 + data.index % 3)
+    formula = f"{response} ~ np.log(x) * flag + z"
+    fit = estimator(f"{formula} | k + g", frame, **options)
+    want = estimator(f"{formula} + C(k) + g", frame, **options)
+    asked = {"variables": ["x", "flag", "z"], "at": {"z": 0.5}, "by": "g"}
+    agree(fit.margins(frame, **asked), want.margins(frame, **asked))
+    with pytest.warns(fm.CovarianceWarning, match="whole frame"):
+        assert np.isnan(fit.margins(frame[:300]).se).all()
+
+
 def threshold(values):
     return values + (values > 1.7)
 

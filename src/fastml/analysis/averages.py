@@ -121,18 +121,23 @@ class Sample:
             sums[..., _tile(each)] += _summed(block, plain_basis(block.rows.width), first)[..., 1:]
         return sums
 
+    def rates(self, change: Change) -> tuple[Floats, list[Block]]:
+        """How fast each index moves in each row, and the blocks of the columns' derivatives."""
+        rates, blocks = self.movement(change.added)
+        rates += self.predictor.slopes[:, [1 + j for j in change.units]].sum(1)[:, None]
+        if change.offset is not None:
+            rates[0] += change.offset[self.rows]
+        return rates, blocks
+
     def derivative(self, change: Change) -> Sums:
         units = [1 + column for column in change.units]
-        steady = self.predictor.slopes[:, units].sum(1)
         if not change.added and change.offset is None:
+            steady = self.predictor.slopes[:, units].sum(1)
             first, bends = self.totals
             of_changes = np.zeros(bends.shape[1:])
             of_changes[..., units] = first[..., None]
             return Sums(steady @ first, np.tensordot(steady, bends, 1), of_changes)
-        rates, blocks = self.movement(change.added)
-        rates += steady[:, None]
-        if change.offset is not None:
-            rates[0] += change.offset[self.rows]
+        rates, blocks = self.rates(change)
         _, first, second = self.here
         of_changes = self.changes(change.added, blocks, first)
         of_changes[..., units] += first.sum(-1)[..., None]
@@ -160,14 +165,18 @@ class Sample:
             start += width
         return Block(terms, {}, self.block.length, drop=True), kept
 
-    def level(self, change: Change) -> Sums:
-        """Of the mean itself, after a change."""
+    def after(self, change: Change) -> tuple[Smooth, list[Block], list[Block]]:
+        """The weighted mean after a change, and the blocks of the new terms and of the old."""
         rest, old = self.without(change.removed)
         index, new = self.movement(change.added)
         index += rest
         if change.offset is not None:
             index[0] += change.offset[self.rows]
-        value, first, _ = self.weighted(index, 1)
+        return self.weighted(index, 1), new, old
+
+    def level(self, change: Change) -> Sums:
+        """Of the mean itself, after a change."""
+        (value, first, _), new, old = self.after(change)
         of_changes = self.changes(change.added, new, first)
         of_changes -= self.changes(change.removed, old, first)
         return Sums(value.sum(-1), _summed(self.block, self.predictor.basis, first), of_changes)

@@ -1,22 +1,19 @@
 """Average marginal effects, with standard errors by the delta method."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, product
-from math import prod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Array, Flags, Floats
-from ..data.block import column, row_weights
+from ..data.block import Block, column, row_weights
 from ..data.changes import Effect, Scenario, whole
-from ..data.ids import cross, in_order, plain_keys
-from ..data.layout import Bound, Wanted
-from ..data.matrices import Columns, factor_list
-from ..data.roles import Gatherer
+from ..data.layout import Wanted
+from ..data.matrices import Columns
 from ..data.scenarios import ArrayScenarios
 from ..data.threads import map_merge
-from ..data.values import check_indexes, is_frame
 from ..errors import (
     CollinearityWarning,
     CovarianceWarning,
@@ -27,14 +24,16 @@ from ..errors import (
 )
 from ..families.means import Mean
 from .averages import Predictor, Sample, Sums
+from .contrasts import WorkingCovariance
 from .effects import with_effects
 from .estimate import Estimate, tested
+from .incidental import EffectsVariance, effects_variance
 from .index import LinearMap, constant_columns, indices_of, linear_maps
 from .levels import level_sums
 from .names import position_of
 from .record import Record, Spec, t_degrees, working_covariance
+from .settings import Group, check_count, groups_of, settings_of
 
-MAX_SETTINGS = 10_000  # combinations of the values in at= and the groups of by=
 _CHUNK = 2**20  # doubles in a chunk's second derivatives, which then stay in the cache
 _MOST_ROWS = 2**16
 
@@ -51,79 +50,23 @@ class Request(NamedTuple):
     level: float = 0.95
 
 
-class Group(NamedTuple):
-    labels: dict[str, Any]
-    rows: Array | None  # None for all
-
-
-def _settings(at: Any) -> list[dict[str, Any]]:
-    """Every combination of the values, the last name varying fastest."""
-    if not isinstance(at, Mapping | None):
-        raise InputError("at takes a dictionary of values, as in at={'age': [30, 40]}.")
-    values = {
-        name: plain_keys(np.ravel(given if hasattr(given, "dtype") else np.array(given, object)))
-        for name, given in (at or {}).items()
-    }
-    for name, own in values.items():
-        if not own or any(value is None or value != value for value in own):
-            raise InputError(f"at= gives no value for {name!r}, or a missing one.")
-    _check_count(prod(map(len, values.values())))
-    return [dict(zip(values, each, strict=True)) for each in product(*values.values())]
-
-
-def _check_count(count: int) -> None:
-    if count > MAX_SETTINGS:
-        raise InputError(f"at= and by= make {count:,} settings, and the limit is {MAX_SETTINGS:,}.")
-
-
-def _groups(by: Any, data: Any, live: Flags) -> list[Group]:
-    if by is None:
-        return [Group({}, None if live.all() else np.flatnonzero(live))]
-    given = [by] if isinstance(by, str) else factor_list(by)
-    check_indexes({"the data": data, **{f"by[{i}]": each for i, each in enumerate(given)}})
-    frame = None
-    if is_frame(data) or isinstance(data, Mapping) or any(isinstance(g, str) for g in given):
-        from ..data.frames import as_frame
-
-        frame = None if isinstance(data, np.ndarray) else as_frame(data)
-    names = [
-        each if isinstance(each, str) else str(getattr(each, "name", None) or f"group{j or ''}")
-        for j, each in enumerate(given)
-    ]
-    reader = Gatherer(len(live), True, frame)
-    ways = [
-        in_order(reader.labels(each, "by"), name) for each, name in zip(given, names, strict=True)
-    ]
-    # Crossing the keys' positions gives the groups in the order of their labels.
-    codes, places, _ = cross([way._replace(keys=np.arange(len(way.keys))) for way in ways])
-    rows = np.flatnonzero(live & (codes >= 0))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    edges = np.searchsorted(codes[rows], np.arange(len(places[0]) + 1))
-    present = [g for g in np.lexsort(places[::-1]) if edges[g] < edges[g + 1]]
-    _check_count(len(present))
-    keys = [plain_keys(way.keys[place]) for way, place in zip(ways, places, strict=True)]
-    return [
-        Group(
-            {name: own[g] for name, own in zip(names, keys, strict=True)},
-            rows[edges[g] : edges[g + 1]],
-        )
-        for g in present
-    ]
-
-
-def _indices(record: Record, spec: Spec, bound: Bound, checked: bool) -> Floats:
-    index = indices_of(record, spec, bound.block, checked=checked).value
-    if record.effects:
-        index[0] = with_effects(index[0], record, spec, bound, "nan")
-    return index
-
-
-def _chosen(variables: Any, model: Any) -> list[str]:
-    names = model.variables if variables is None else np.atleast_1d(variables).tolist()
-    names = [model.nameable[position_of(name, model.nameable)] for name in names]
+def _chosen(variables: Any, model: Any, silent: set[int]) -> list[str]:
+    """By default, all but those whose columns are ``silent``."""
+    if variables is None:
+        variables = [name for name in model.variables if not silent >= model.columns_of(name)]
+    names = np.atleast_1d(variables).tolist()
     if not names:
         raise InputError("There are no regressors here, so there are no marginal effects.")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(model.nameable[position_of(n, model.nameable)] for n in names))
+
+
+class Average(NamedTuple):
+    """One of an effect's reported rows, by its ``place`` among them. None if it is unknown."""
+
+    effect: Effect
+    place: int
+    value: Any = None  # by outcome
+    gradient: Any = None
 
 
 class Averager:
@@ -151,31 +94,49 @@ class Averager:
         slices = [slice(*ends) for ends in pairwise([*range(0, count, size), count])]
         return [each if rows is None else rows[each] for each in slices]
 
-    def _sums(self, rows: Array | slice) -> tuple[list[Sequence[Sums | None]], bool]:
-        """Per effect, those of its derivative or of each level; and whether the mean is curved."""
-        sample = Sample(self.predictor, self.terms, rows, self.index, self.weights, self.options)
+    def _sample(self, rows: Array | slice) -> Sample:
+        return Sample(self.predictor, self.terms, rows, self.index, self.weights, self.options)
+
+    def _sums(self, rows: Array | slice) -> list[Sequence[Sums | None]]:
+        """Per effect, those of its derivative or of each of its levels."""
+        sample = self._sample(rows)
         with np.errstate(all="ignore"):
-            found = [
+            return [
                 level_sums(sample, [change for _, change in effect.levels])
                 if effect.levels
                 else [effect.slope and sample.derivative(effect.slope)]
                 for effect in self.effects
             ]
-            return found, self.absorbed and bool(sample.here.second.any())
 
-    def average(self, rows: Array | None) -> Iterator[tuple[Effect, str, Any, Any, bool]]:
-        """Each effect with its name, value and gradient, and whether absorbed effects move it."""
+    def average(self, rows: Array | None) -> Iterator[Average]:
         chunks = self._chunks(rows)
-        found, curved = map_merge(lambda i: self._sums(chunks[i]), len(chunks), _merged, None)
-        total = (self.weights if rows is None else self.weights[rows]).sum()
+        found = map_merge(lambda i: self._sums(chunks[i]), len(chunks), _merged, None)
+        total = self._mass(rows)
         for effect, sums in zip(self.effects, found, strict=True):
             base, others = (sums[0], sums[1:]) if effect.levels else (None, sums)
-            for name, own in zip(effect.names, others, strict=True):
+            for place, own in enumerate(others):
                 if own is None or effect.absorbed or (effect.levels and base is None):
-                    yield effect, name, None, None, curved
+                    yield Average(effect, place)
                 else:
                     value, gradient = self._difference(own, base)
-                    yield effect, name, value / total, gradient / total, curved
+                    yield Average(effect, place, value / total, gradient / total)
+
+    def _mass(self, rows: Array | None) -> float:
+        return (self.weights if rows is None else self.weights[rows]).sum()
+
+    def rates(self, average: Average, rows: Array | None) -> Floats:
+        """The average's derivative in each row's first index."""
+        effect, rates = average.effect, np.zeros(len(self.weights))
+        for chunk in self._chunks(rows):
+            sample = self._sample(chunk)
+            if effect.slope:
+                moves = sample.rates(effect.slope)[0]
+                rates[chunk] = (sample.here.second[:, 0, 0] * moves).sum(0)
+            else:
+                changes: Any = effect.levels[0][1], effect.levels[average.place + 1][1]
+                base, own = (sample.after(change)[0].first[0, 0] for change in changes)
+                rates[chunk] = own - base
+        return rates / self._mass(rows)
 
     def _difference(self, own: Sums, base: Sums | None) -> tuple[Floats, Floats]:
         """NaN where the effect would change along a direction that the fit cannot see."""
@@ -195,11 +156,10 @@ class Averager:
 
 
 def _merged(first: Any, second: Any) -> Any:
-    sums = [
+    return [
         [a and a.plus(b) for a, b in zip(*pair, strict=True)]
-        for pair in zip(first[0], second[0], strict=True)
+        for pair in zip(first, second, strict=True)
     ]
-    return sums, first[1] or second[1]
 
 
 def _refuse_steps(effects: Sequence[Effect], named: bool) -> None:
@@ -223,14 +183,13 @@ class _Row(NamedTuple):
     name: str
     labels: dict[str, Any]
     value: float
-    gradient: Floats
+    se: float
 
 
 def _estimate(record: Record, spec: Spec, rows: Sequence[_Row], level: float) -> Estimate[Floats]:
-    values, gradients = np.array([row.value for row in rows]), np.array([r.gradient for r in rows])
-    known = np.isfinite(values) & np.isfinite(gradients).all(1)
-    se = np.full(len(rows), np.nan)
-    se[known] = working_covariance(record, spec).standard_errors(gradients[known])
+    order = {name: i for i, name in enumerate(dict.fromkeys(row.name for row in rows))}
+    rows = sorted(rows, key=lambda row: order[row.name])
+    values, se = np.array([(row.value, row.se) for row in rows]).T
     labels = {}
     for title in rows[0].labels:
         own = [row.labels[title] for row in rows]
@@ -238,7 +197,7 @@ def _estimate(record: Record, spec: Spec, rows: Sequence[_Row], level: float) ->
         labels[title] = np.array(own) if numeric else np.fromiter(own, object, len(own))
     return tested(
         np.where(np.isfinite(values), values, np.nan),
-        se,
+        np.where(np.isfinite(values), se, np.nan),
         float(t_degrees(record, spec)[0]),
         level,
         [row.name for row in rows],
@@ -247,59 +206,106 @@ def _estimate(record: Record, spec: Spec, rows: Sequence[_Row], level: float) ->
     )
 
 
+def _shape(record: Record, spec: Spec, request: Request, block: Block, index: Floats) -> Any:
+    """The columns of the indices that the mean does not depend on; and whether it is curved in an
+    index with absorbed effects, which then do not cancel."""
+    if not spec.layout.further and not record.effects:
+        return set(), False
+    live = ~np.isnan(index[0])
+    options = {role: column(block, role)[live] for role in request.options if role in block.fields}
+    found = request.mean(index[:, live], options, 2 if record.effects else 1)
+    pairs = list(zip(spec.parameters.indices, found.first, strict=True))
+    heard = {j - 1 for placed, slope in pairs if slope.any() for j in placed.columns}
+    curved = bool(record.effects) and bool(found.second[0].any())
+    return set(range(block.rows.width - 2)) - heard, curved
+
+
+def _index_at(record: Record, spec: Spec, scenario: Scenario, live: Flags, curved: bool) -> Floats:
+    index = indices_of(record, spec, scenario.bound.block, checked=False).value
+    if (lost := live & np.isnan(index.sum(0))).any():
+        raise InputError(
+            f"With at={scenario.at}, the model has no prediction in row {lost.argmax()}: a term is "
+            "undefined there."
+        )
+    if curved:
+        index[0] = with_effects(index[0], record, spec, scenario.bound, "nan")
+    return index
+
+
+def _rows(
+    spec: Spec,
+    averager: Averager,
+    group: Group,
+    at: Mapping[str, Any],
+    errors: Callable[[Average], Any],
+) -> Iterator[_Row]:
+    labels = {**at, **{f"by {k}" if k in at else k: v for k, v in group.labels.items()}}
+    found = list(averager.average(group.rows))
+    count = max((len(each.value) for each in found if each.value is not None), default=1)
+    for each in found:
+        known = each.value is not None and np.isfinite(each.gradient).all()
+        values, se = (each.value, errors(each)) if known else np.full((2, count), np.nan)
+        for c in range(count):
+            outcome = {"outcome": spec.layout.levels[c]} if count > 1 else {}
+            yield _Row(each.effect.names[each.place], labels | outcome, values[c], se[c])
+
+
+def _errors(
+    covariance: WorkingCovariance,
+    effects: EffectsVariance | None,
+    rates: Callable[[Average], Floats] | None,
+    average: Average,
+) -> Any:
+    """``rates`` is given where absorbed effects matter, and ``effects`` if their part is known."""
+    if rates is None:
+        return covariance.standard_errors(average.gradient)
+    return [effects.standard_error(average.gradient[0], rates(average)) if effects else np.nan]
+
+
 def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> Estimate[Floats]:
-    settings = _settings(request.at)
+    settings = settings_of(request.at)
     model = _scenarios(record, spec, data, request.wanted, settings[0])
-    names = _chosen(request.variables, model)
-    as_given = _indices(record, spec, model.bound, True)
+    as_given = indices_of(record, spec, model.bound.block).value
+    if record.effects:
+        as_given[0] = with_effects(as_given[0], record, spec, model.bound, "nan")
     live = ~np.isnan(as_given.sum(0))
-    groups = _groups(request.by, data, live) if live.any() else []
+    groups = groups_of(request.by, data, live) if live.any() else []
     if not groups:
         raise InputError("No complete rows are left to average over.")
-    _check_count(len(settings) * len(groups))
+    check_count(len(settings) * len(groups))
+    silent, curved = _shape(record, spec, request, model.bound.block, as_given)
+    names = _chosen(request.variables, model, silent)
+    effects = None
+    if curved and settings[0].keys().isdisjoint(model.absorbed):
+        effects = effects_variance(record, spec, data, request.wanted, as_given)
+    covariance = working_covariance(record, spec)
     rows: list[_Row] = []
-    unknown: dict[str, None] = {}
-    curved, size = False, record.theta.shape[1]
     for at in settings:
         scenario = model.scenario(at, names, live)
         if at is settings[0]:
             _refuse_steps(scenario.effects, request.variables is not None)
-        index = _indices(record, spec, scenario.bound, False) if at else as_given
-        if at and (lost := live & np.isnan(index.sum(0))).any():
-            raise InputError(
-                f"With at={at}, the model has no prediction in row {lost.argmax()}: a term is "
-                "undefined there, or a level is unknown."
-            )
+        index = _index_at(record, spec, scenario, live, curved) if at else as_given
         averager = Averager(record, spec, request, scenario, index)
         for group in groups:
-            own = {f"by {k}" if k in at else k: v for k, v in group.labels.items()}
-            found = list(averager.average(group.rows))
-            count = max((len(each[2]) for each in found if each[2] is not None), default=1)
-            for effect, name, values, gradients, moved in found:
-                if values is None:
-                    values, gradients = np.full(count, np.nan), np.zeros((count, size))
-                if np.isnan(values).any() and not effect.lacks:
-                    unknown[effect.variable] = None
-                curved |= moved
-                for c in range(count):
-                    outcome = {"outcome": spec.layout.levels[c]} if count > 1 else {}
-                    gradient = gradients[c] * (np.nan if moved else 1)
-                    rows.append(_Row(name, at | own | outcome, values[c], gradient))
-    _explain(list(unknown), curved)
-    order = {name: i for i, name in enumerate(dict.fromkeys(row.name for row in rows))}
-    return _estimate(record, spec, sorted(rows, key=lambda row: order[row.name]), request.level)
+            rates = partial(averager.rates, rows=group.rows) if curved else None
+            errors = partial(_errors, covariance, effects, rates)
+            rows += _rows(spec, averager, group, at, errors)
+    _explain(scenario.effects, rows, curved and effects is None)
+    return _estimate(record, spec, rows, request.level)
 
 
-def _explain(unknown: Sequence[str], curved: bool) -> None:
-    if unknown:
+def _explain(effects: Sequence[Effect], rows: Sequence[_Row], without_errors: bool) -> None:
+    lost = {row.name for row in rows if not np.isfinite(row.value)}
+    if unknown := [e.variable for e in effects if not e.lacks and not lost.isdisjoint(e.names)]:
         warn(
             f"The marginal effect of {listing(unknown)} is not identified, and so is NaN: it is "
             "absorbed, it is tied to a column that was dropped, or its slope is infinite in a row.",
             CollinearityWarning,
         )
-    if curved:
+    if without_errors:
         warn(
-            "These marginal effects depend on the absorbed effects, whose variance is not "
-            "estimated, so their errors are NaN. Use kind='index', or dummies for the effects.",
+            "These marginal effects depend on the absorbed effects, so their errors are NaN. They "
+            "need the whole frame of a formula's fit, an at= that sets nothing absorbed, and "
+            "classical, HC0, HC1 or CR1 errors with clusters named by column.",
             CovarianceWarning,
         )

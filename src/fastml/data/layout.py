@@ -122,7 +122,10 @@ def matching(given: Any, columns: Sequence[str], terms: Sequence[TermColumns]) -
             handles.setdefault(columns[j], set()).add(j)
     loosely = {_squeezed(name): found for name, found in handles.items()}
     chosen: set[int] = set()
-    for name in np.atleast_1d(given).tolist():
+    names = np.atleast_1d(given).tolist()
+    if len(names) == 1 and isinstance(names[0], str) and _squeezed(names[0]) not in loosely:
+        names = [name.strip() for name in names[0].split("+")]
+    for name in names:
         if _squeezed(name) not in loosely:
             raise InputError(f"The formula has no regressor {name!r}. {suggestion(name, handles)}")
         chosen |= handles.get(name, loosely[_squeezed(name)])

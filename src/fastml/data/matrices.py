@@ -226,9 +226,11 @@ def _names(request: Request, matrix: Matrix) -> tuple[str, ...]:
     return names
 
 
-def _other_matrices(request: Request, batch: int) -> dict[str, Matrix]:
+def _other_matrices(request: Request, batch: int, length: int) -> dict[str, Matrix]:
     given = {} if request.instruments is None else {"instruments": request.instruments}
     for name, each in (given | dict(request.further)).items():
+        if isinstance(each, str) and each.strip() == "1" and name != "instruments":
+            each = np.empty((length, 0))
         if isinstance(each, str):
             raise InputError(f"With arrays, {name} takes a matrix, and not the text {each!r}.")
         given[name] = read_matrix(each, name, batch)
@@ -240,10 +242,8 @@ def _extend(layout: Layout, others: Mapping[str, Matrix], intercept: bool) -> La
     columns, further = list(layout.columns), []
     for name, matrix in others.items():
         if name != "instruments":
-            if not matrix.width and not intercept:
-                raise InputError(f"{name} has no columns. Pass some, or intercept=True.")
             added = range(len(columns), len(columns) + matrix.width)
-            further.append(FurtherIndex(name, added, intercept))
+            further.append(FurtherIndex(name, added, intercept or not added))
         columns += matrix.names or numbered("z", matrix.width)
     check_width(len(columns))
     assert isinstance(layout.recipe, Columns)
@@ -305,7 +305,10 @@ def from_arrays(y: Any, X: Any, request: Request) -> Design:
         remember(roles) if roles else roles,
         _recipe(matrix),
     )
-    terms, others = matrix.terms, _other_matrices(request, batch) if has_others else {}
+    terms, others = (
+        matrix.terms,
+        _other_matrices(request, batch, matrix.length) if has_others else {},
+    )
     if others:
         layout = _extend(layout, others, bool(request.intercept))
         terms = [term for each in (matrix, *others.values()) for term in each.terms]

@@ -14,7 +14,7 @@ from .changes import Change, Effect, Scenario
 from .layout import Layout, Wanted
 
 
-def _set(terms: Sequence[Term], values: Mapping[int, float], length: int) -> Iterator[Term]:
+def _set(terms: Sequence[Any], values: Mapping[int, float], length: int) -> Iterator[Term]:
     """The terms, with the columns at some positions held at these values."""
     start = 0
     for (operand,) in terms:
@@ -24,11 +24,11 @@ def _set(terms: Sequence[Term], values: Mapping[int, float], length: int) -> Ite
             if width > 1 and not isinstance(operand, np.ndarray):
                 raise InputError("at= cannot set a column of a sparse matrix. Set it in X itself.")
             if column > done:
-                yield [operand[:, done:column]]  # type: ignore[call-overload]
+                yield [operand[:, done:column]]
             yield [np.broadcast_to(values[start + column], length)]
             done = column + 1
         if done < width:
-            yield [operand[:, done:] if done else operand]  # type: ignore[call-overload]
+            yield [operand[:, done:] if done else operand]
         start += width
 
 
@@ -41,7 +41,10 @@ class ArrayScenarios:
         self.columns = [*layout.columns[:main], *layout.columns[after:]]
         varying = [name for j, name in enumerate(self.columns) if j not in constant]
         self.variables = self.nameable = list(dict.fromkeys(varying))
-        self.layout = layout
+        self.layout, self.absorbed = layout, layout.absorbed
+
+    def columns_of(self, name: str) -> set[int]:
+        return set(self._positions(name))
 
     def _positions(self, name: str) -> list[int]:
         return [j for j, column in enumerate(self.columns) if column == name]

@@ -117,6 +117,11 @@ class FormulaScenarios:
         others = [*self.absorbed, *(name for name in self.offsets if isinstance(name, str))]
         return [*self.variables, *others]
 
+    def columns_of(self, name: str) -> set[int]:
+        """The positions of the columns that the variable enters."""
+        reads = self.recipe.structure.columns_of
+        return {j for own, piece in self.pieces if name in reads(dict(piece.part)) for j in own}
+
     def scenario(self, at: Mapping[str, Any], names: Sequence[str], live: Flags) -> Scenario:
         bound, values, scope = self._bound(at) if at else self.given
         return Scenario(at, bound, [self._effect(name, values, scope, live) for name in names])
