@@ -187,7 +187,7 @@ def test_absorbed_effects_give_the_errors_of_dummies(data, estimator, response, 
     want = estimator(f"{formula} + C(k) + g", frame, **options)
     asked = {"variables": ["x", "flag", "z"], "at": {"z": 0.5}, "by": "g"}
     agree(fit.margins(frame, **asked), want.margins(frame, **asked))
-    with pytest.warns(fm.CovarianceWarning, match="whole frame"):
+    with pytest.warns(fm.CovarianceWarning, match="fitted frame"):
         assert np.isnan(fit.margins(frame[:300]).se).all()
 
 

@@ -12,6 +12,7 @@ from ..data.block import Block, column, row_weights
 from ..data.changes import Effect, Scenario, whole
 from ..data.layout import Wanted
 from ..data.matrices import Columns
+from ..data.roles import id_columns
 from ..data.scenarios import ArrayScenarios
 from ..data.threads import map_merge
 from ..errors import (
@@ -25,9 +26,9 @@ from ..errors import (
 from ..families.means import Mean
 from .averages import Predictor, Sample, Sums
 from .contrasts import WorkingCovariance
+from .effect_errors import EffectErrors
 from .effects import with_effects
 from .estimate import Estimate, tested
-from .incidental import EffectsVariance, effects_variance
 from .index import LinearMap, constant_columns, indices_of, linear_maps
 from .levels import level_sums
 from .names import position_of
@@ -174,8 +175,11 @@ def _refuse_steps(effects: Sequence[Effect], named: bool) -> None:
 def _scenarios(record: Record, spec: Spec, data: Any, wanted: Wanted, at: Mapping[str, Any]) -> Any:
     if isinstance(spec.layout.recipe, Columns):
         return ArrayScenarios(spec.layout, data, wanted, constant_columns(record, spec))
+    from ..formula.recipe import Coded
     from ..formula.scenarios import FormulaScenarios
 
+    if not isinstance(spec.layout.recipe, Coded):
+        raise InputError("For the marginal effects of a first stage, fit it with fastml.ols.")
     return FormulaScenarios(spec.layout, data, wanted, at)
 
 
@@ -252,14 +256,36 @@ def _rows(
 
 def _errors(
     covariance: WorkingCovariance,
-    effects: EffectsVariance | None,
+    effects: EffectErrors | None,
     rates: Callable[[Average], Floats] | None,
     average: Average,
 ) -> Any:
     """``rates`` is given where absorbed effects matter, and ``effects`` if their part is known."""
     if rates is None:
         return covariance.standard_errors(average.gradient)
-    return [effects.standard_error(average.gradient[0], rates(average)) if effects else np.nan]
+    return effects.standard_errors(rates(average)[None], average.gradient) if effects else [np.nan]
+
+
+def _effect_errors(
+    record: Record, spec: Spec, data: Any, request: Request, absorbed: Sequence[str]
+) -> EffectErrors | None:
+    """None, with a warning, if the absorbed effects' part in the errors cannot be found."""
+    recipe: Any = spec.layout.recipe
+    named = getattr(recipe, "ids", ())
+    try:
+        if not set(request.at or ()).isdisjoint(absorbed):
+            raise InputError("at= sets something that is absorbed")
+        # A Series of ids may have the name of a column, and other values.
+        for ids in spec.kind.clusters if spec.kind else ():
+            if not ids or not set(id_columns(ids, named)) <= set(named):
+                raise InputError("they take clusters that are named by column")
+        return EffectErrors(record, spec, data, request.wanted.roles)
+    except InputError as reason:
+        warn(
+            f"These marginal effects depend on the absorbed effects. Their errors are NaN: {reason}.",
+            CovarianceWarning,
+        )
+    return None
 
 
 def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> Estimate[Floats]:
@@ -275,9 +301,7 @@ def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> 
     check_count(len(settings) * len(groups))
     silent, curved = _shape(record, spec, request, model.bound.block, as_given)
     names = _chosen(request.variables, model, silent)
-    effects = None
-    if curved and settings[0].keys().isdisjoint(model.absorbed):
-        effects = effects_variance(record, spec, data, request.wanted, as_given)
+    effects = _effect_errors(record, spec, data, request, model.absorbed) if curved else None
     covariance = working_covariance(record, spec)
     rows: list[_Row] = []
     for at in settings:
@@ -290,22 +314,15 @@ def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> 
             rates = partial(averager.rates, rows=group.rows) if curved else None
             errors = partial(_errors, covariance, effects, rates)
             rows += _rows(spec, averager, group, at, errors)
-    _explain(scenario.effects, rows, curved and effects is None)
+    _explain(scenario.effects, rows)
     return _estimate(record, spec, rows, request.level)
 
 
-def _explain(effects: Sequence[Effect], rows: Sequence[_Row], without_errors: bool) -> None:
+def _explain(effects: Sequence[Effect], rows: Sequence[_Row]) -> None:
     lost = {row.name for row in rows if not np.isfinite(row.value)}
     if unknown := [e.variable for e in effects if not e.lacks and not lost.isdisjoint(e.names)]:
         warn(
             f"The marginal effect of {listing(unknown)} is not identified, and so is NaN: it is "
             "absorbed, it is tied to a column that was dropped, or its slope is infinite in a row.",
             CollinearityWarning,
-        )
-    if without_errors:
-        warn(
-            "These marginal effects depend on the absorbed effects, so their errors are NaN. They "
-            "need the whole frame of a formula's fit, an at= that sets nothing absorbed, and "
-            "classical, HC0, HC1 or CR1 errors with clusters named by column.",
-            CovarianceWarning,
         )

@@ -35,8 +35,12 @@ class Scorer:
         if isinstance(recipe, Columns):
             self.coder: Any = _Named(recipe)
         else:
+            from ..formula.recipe import Coded
             from ..formula.records import RecordCoder
 
+            if not isinstance(recipe, Coded):
+                self.plain = None
+                return
             self.coder = RecordCoder(recipe)
         self.offsets = {
             role: spec.layout.roles[role] for role in INDEX_ROLES if role in spec.layout.roles
