@@ -158,17 +158,33 @@ def test_each_row_is_predicted_by_its_own_group(groups, formula, wrapped):
 
 
 @pytest.mark.parametrize("own_ids", [False, True])
-def test_absorbed_effects_in_stacked_problems(rng, own_ids):
-    X, ids = rng.normal(size=(40, 60, 2)), rng.integers(9, size=(40, 60))
+@pytest.mark.parametrize("factors", [1, 3])
+@pytest.mark.parametrize("kind", ["classical", "HC1", "cluster"])
+def test_absorbed_effects_in_stacked_problems(rng, own_ids, factors, kind):
+    X, ids = rng.normal(size=(34, 60, 2)) + 1e3, rng.integers(7, size=(34, 60))
     ids = ids if own_ids else np.broadcast_to(ids[0], ids.shape)
     Y, time = X[..., 0] + ids + rng.normal(size=ids.shape), np.arange(60) % 4
-    given = ids if own_ids else ids[0]
-    batch = fm.fit_many(fm.ols, Y, X, absorb=[given, time], vcov=fm.Cluster(given))
-    for b in 0, 39:
-        want = fm.ols(Y[b], X[b], absorb=[ids[b], time], vcov=fm.Cluster(ids[b]))
-        same_fit(batch[b], want, 1e-7)
-        close([batch.r2[b], *batch.pvalues[b]], [want.r2, *want.pvalues], 1e-6)
-        close(*(list(fit.effects["factor0"].values()) for fit in (batch[b], want)), 1e-6)
+    X[1, :, 1], Y[2, 0], X[3, :, 1] = ids[1], np.nan, (ids[3] == 2) * (time > 1)
+
+    def absorbed(own):
+        return [time, own, time // 2] if factors == 3 else [own]
+
+    def options(own):
+        return {"absorb": absorbed(own), "vcov": fm.Cluster(own) if kind == "cluster" else kind}
+
+    batch = fm.fit_many(fm.ols, Y, X, **options(ids if own_ids else ids[0]))
+    assert batch.status[:4].tolist() == ["ok", "collinear", "invalid input", "ok"]
+    for b in 1, 3, 33:
+        with warnings.catch_warnings(action="ignore", category=fm.FastmlWarning):
+            want, got = fm.ols(Y[b], X[b], **options(ids[b])), batch[b]
+        close(
+            [batch.params[b], batch.se[b], batch.pvalues[b]],
+            [want.params, want.se, want.pvalues],
+            1e-7,
+        )
+    close([batch.r2[b], got.r2_within, got.aic], [want.r2, want.r2_within, want.aic], 1e-7)
+    close(*(fit.predict(X[b] + 1, absorb=absorbed(ids[b])) for fit in (got, want)))
+    assert str(got) == str(want)
 
 
 def test_a_users_function_is_run_on_each_problem(rng):

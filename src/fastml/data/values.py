@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Flags
-from ..errors import InputError
+from ..errors import InputError, a_kind
 from .ids import Codes, encode_array, is_missing
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
@@ -99,14 +99,15 @@ def _convert(array: Array, name: str) -> Array:
         at = np.unravel_index(np.argmax(array.imag != 0), array.shape) if array.size else ()
         raise InputError(f"{name} is complex ({_cell(at)}). Pass real numbers.")
     if array.dtype.kind != "O":
-        what = "dates or times" if array.dtype.kind in "mM" else f"text or records ({array.dtype})"
+        what = "dates or times" if array.dtype.kind in "mM" else "text or records"
         raise InputError(f"{name} holds {what}. Convert it to numbers.")
     result = np.empty(array.shape)
     for at, value in np.ndenumerate(array):
         if not is_missing(value) and (
             isinstance(value, complex) or not hasattr(value, "__float__")
         ):
-            raise InputError(f"{name} holds {value!r} ({_cell(at)}). Pass real numbers.")
+            shown = repr(value) if isinstance(value, str | complex) else a_kind(value)
+            raise InputError(f"{name} holds {shown} ({_cell(at)}). Pass real numbers.")
         result[at] = np.nan if is_missing(value) else value
     return result
 

@@ -22,6 +22,9 @@ from ..results.parts import Part, Singles, Stacked, failure_of
 from .plan import Plan, lay_out
 from .shared import Shared, is_plain_least_squares, is_shared, is_typical
 from .small import Small, is_small
+from .within import Within, is_within
+
+Shortcut = Shared | Small | Within
 
 # Values in a chunk of problems: enough to hide the Python work, few enough to stay in cache.
 CHUNK_VALUES = 2**19
@@ -34,7 +37,7 @@ _MOST_PATCHED = 1 / 32  # of a chunk: to solve more one by one costs as much as 
 _WIDE = 16  # parameters, from which a failed problem's matrices outweigh its error
 
 
-def _chunks(block: Block, shortcut: Shared | Small | None) -> list[int]:
+def _chunks(block: Block, shortcut: Shortcut | None) -> list[int]:
     """Where the chunks of problems start and end."""
     width = block.rows.width
     if block.bounds is None:
@@ -42,7 +45,7 @@ def _chunks(block: Block, shortcut: Shared | Small | None) -> list[int]:
             block.length * (1 if type(shortcut) is Shared else width) + width**2
         )
         size = max(size, _FEWEST_SHARING if block.shares_regressors else 1)
-        size *= _ONE_PASS if shortcut else 1
+        size *= _ONE_PASS if isinstance(shortcut, Shared | Small) else 1
         return [*range(0, block.problems, size), block.problems]
     work = (block.bounds + width * np.arange(len(block.bounds))) * width // CHUNK_VALUES
     return [0, *(np.flatnonzero(np.diff(work[:-1])) + 1).tolist(), block.problems]
@@ -90,8 +93,8 @@ def _only_present(grouping: Grouping, codes: Array) -> Grouping:
     return Grouping(np.where(codes < 0, np.int32(-1), own.codes), keys)
 
 
-def _solve_alone(plan: Plan[Any], design: Design, spec: Spec, block: Block, problem: int) -> Record:
-    """One problem as a single fit, which absorbed effects need."""
+def _alone(design: Design, block: Block, problem: int) -> tuple[Design, Array | None]:
+    """One problem as the design of a single fit, and its rows' numbers if it is a group."""
     rows = None
     if block.bounds is not None:
         rows = np.arange(*block.bounds[problem : problem + 2])
@@ -115,6 +118,11 @@ def _solve_alone(plan: Plan[Any], design: Design, spec: Spec, block: Block, prob
     )
     slopes = tuple(tuple(map(pick, columns)) for columns in design.slopes)
     single = _with_labels(design, alone, pick)._replace(absorbed=absorbed, slopes=slopes)
+    return single, rows
+
+
+def _solve_alone(plan: Plan[Any], design: Design, spec: Spec, block: Block, problem: int) -> Record:
+    single, rows = _alone(design, block, problem)
     record = plan.model.solve(single, spec, plan)
     return record if rows is None else _with_own_rows(record, rows)
 
@@ -160,30 +168,29 @@ def _solve_chunk(plan: Plan[Any], design: Design, spec: Spec, first: int, last: 
     return parts
 
 
-def _shortcut(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Shared | Small | None:
+def _shortcut(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Shortcut | None:
     """A quicker way to plain least squares, which one typical problem sets up."""
-    if design.absorbed or design.labels or not is_plain_least_squares(spec, block):
+    if design.labels or not is_plain_least_squares(spec, block):
         return None
-    method = Shared if is_shared(spec, block) else Small if is_small(spec, block) else None
-    if method is None:
-        return None
-    for problem in range(_MOST_TRIED):
-        alone = block.alone(problem)
-        template = plan.model.solve(design._replace(source=alone), spec, plan)
-        if is_typical(template):
-            return method.of(template, spec, plan.model.result, alone)
+    method: Any = Shared if is_shared(spec, block) else Small if is_small(spec, block) else None
+    if design.absorbed:
+        method = Within if is_within(design, spec, block) else None
+    for problem in range(_MOST_TRIED if method else 0):
+        single = _alone(design, block, problem)[0]
+        if is_typical(template := plan.model.solve(single, spec, plan)):
+            return method.of(template, single, spec, plan)
     return None
 
 
 def _solve_quickly(
-    shortcut: Shared | Small, plan: Plan[Any], design: Design, spec: Spec, first: int, last: int
+    shortcut: Shortcut, plan: Plan[Any], design: Design, spec: Spec, first: int, last: int
 ) -> list[Part]:
     """The shortcut's fits, with the general method's where it cannot vouch for them."""
     assert isinstance(design.source, Block)
     part, sound = shortcut.solve(design.source.select(first, last))
     if sound.all():
         return [part]
-    if np.count_nonzero(~sound) > _MOST_PATCHED * len(sound):
+    if not design.absorbed and np.count_nonzero(~sound) > _MOST_PATCHED * len(sound):
         size = -(-(last - first) // _ONE_PASS)
         edges = pairwise([*range(first, last, size), last])
         return [part for ends in edges for part in _solve_chunk(plan, design, spec, *ends)]

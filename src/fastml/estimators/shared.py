@@ -16,9 +16,11 @@ from ..analysis.index import along
 from ..analysis.record import Record, Spec
 from ..covariance.kinds import CLASSICAL
 from ..data.block import Block
+from ..data.layout import Design
 from ..families.family import LEAST_SQUARES
 from ..results.parts import Stacked
 from ..solvers.batched import map_arrays
+from .plan import Plan
 
 _FEWEST_PROBLEMS = 32  # to repay the making of U
 _MOST_VALUES = 2**23  # in U, which is 64 MB
@@ -36,7 +38,6 @@ def is_plain_least_squares(spec: Spec, block: Block) -> bool:
         and block.bounds is None
         and block.fields.keys() == {"response"}
         and np.ndim(block.fields["response"]) == 2
-        and not block.clusters
     )
 
 
@@ -73,15 +74,15 @@ class Shared(NamedTuple):
     jacobian: Floats
 
     @classmethod
-    def of(cls, template: Record, spec: Spec, result: Any, block: Block) -> "Shared":
-        working = template.columns
-        assert working is not None
+    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> "Shared":
+        working, block = template.columns, design.source
+        assert working is not None and isinstance(block, Block)
         columns = along(template, spec, block, list((working.whitener[0] * working.used[0]).T))
         jacobian = template.jacobian[0] * template.basis.response_scale[0]
         panels = np.pad(columns, [(0, -len(columns) % _PANEL), (0, 0)]).reshape(
             -1, _PANEL, block.length
         )
-        return cls(template, spec, result, np.ascontiguousarray(panels.mT), jacobian)
+        return cls(template, spec, plan.model.result, np.ascontiguousarray(panels.mT), jacobian)
 
     def solve(self, block: Block) -> tuple[Stacked, Flags]:
         """The problems, and which of them this method can vouch for."""

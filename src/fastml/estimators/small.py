@@ -15,7 +15,9 @@ from .._types import Array, Flags, Floats
 from ..analysis.record import Record, Spec
 from ..covariance.kinds import CLASSICAL, NAMED
 from ..data.block import TILE, Block
+from ..data.layout import Design
 from ..results.parts import Stacked
+from .plan import Plan
 from .shared import SAFE, repeated
 
 _FEWEST_PROBLEMS = 128  # to repay the fit of the first
@@ -62,7 +64,7 @@ class Small(NamedTuple):
     model: Model
 
     @classmethod
-    def of(cls, template: Record, spec: Spec, result: Any, block: Block) -> "Small | None":
+    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> "Small | None":
         """None unless the model has an intercept, or a constant as its first column."""
         measures, (scale, shift) = template.measures[0], template.basis
         column = int(measures["replaced"])
@@ -74,9 +76,9 @@ class Small(NamedTuple):
             constant=column,
             level=shift[0, column] / scale[0, column] if column else 1.0,
             power=kind.power if kind else -1,
-            factor=block.length / template.df_resid[0] if scaled else 1.0,
+            factor=template.tally["nobs"][0] / template.df_resid[0] if scaled else 1.0,
         )
-        return cls(template, spec, result, model) if model.level else None
+        return cls(template, spec, plan.model.result, model) if model.level else None
 
     def solve(self, block: Block) -> tuple[Stacked, Flags]:
         """The problems, and which of them this method can vouch for."""

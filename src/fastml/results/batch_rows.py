@@ -20,6 +20,7 @@ from ..data.ids import Codes, cross, plain_label
 from ..data.roles import joined
 from ..data.values import is_frame, is_record, labels, length_of, numbers, several_ids, take_rows
 from ..errors import InputError
+from ..families.means import identity
 from .parts import Failure, Part, Stacked
 from .regression import RegressionFit
 
@@ -118,7 +119,7 @@ def _means(
     with np.errstate(all="ignore"):  # a failed problem may have any values
         index, broken, hard = _indices(part, block, sizes.sum())
         index[0] += offset
-        values = index[0] if kind == "index" else part.spec.family.means[kind](index, {}, 0).value
+        values = {"index": identity, **part.spec.family.means}[kind](index, {}, 0).value
     problem = np.repeat(np.arange(len(part)), sizes)
     hard[problem[broken]] = True
     return np.where(part.ok[problem], values, np.nan), part.ok & (hard | ~part.record.kept.all(1))

@@ -63,18 +63,25 @@ def _distinct(matrices: Floats) -> Floats:
     return np.ascontiguousarray(matrices if matrices.strides[0] else matrices[:1])
 
 
+def _with_values(factors: Sequence[Any], values: Floats) -> list[Any]:
+    pieces = np.split(values.copy(), np.cumsum([len(each.values) for each in factors])[:-1])
+    return [each._replace(values=own[:, None]) for each, own in zip(factors, pieces, strict=True)]
+
+
 @dataclass(frozen=True)
 class Stacked:
     """Problems that were solved together.
 
     Where they share their regressors, the record's matrices are views of one, and each problem's
-    covariance is that matrix times its ``dispersion``.
+    covariance is that matrix times its ``dispersion``. Where they absorb the same factors, the
+    record describes those, and ``effects`` has each problem's values for all their levels.
     """
 
     record: Record
     spec: Spec
     result: Callable[[Record, Spec], Any]
     dispersion: Floats | None = None
+    effects: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.record.status)
@@ -162,6 +169,8 @@ class Stacked:
         if self.dispersion is not None:
             record = self.take(np.array([problem])).whole_record()
             record = member(record, 0)
+        if self.effects is not None:
+            record = record._replace(effects=_with_values(record.effects, self.effects[problem]))
         return self.result(record, self.spec)
 
     def take(self, chosen: Array) -> "Stacked":
@@ -169,7 +178,8 @@ class Stacked:
             return self
         record = map_arrays(lambda values: _take(values, chosen), self.record)
         dispersion = None if self.dispersion is None else self.dispersion[chosen]
-        return replace(self, record=record, dispersion=dispersion)
+        effects = None if self.effects is None else self.effects[chosen]
+        return replace(self, record=record, dispersion=dispersion, effects=effects)
 
     def whole_record(self) -> Record:
         """The record with each problem's own covariance."""

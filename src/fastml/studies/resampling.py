@@ -52,6 +52,11 @@ class Call(NamedTuple):
 
 
 def count_rows(call: Call, what: str) -> int:
+    if callable(call.y):
+        raise InputError(
+            f"{what} needs the rows as its arguments. For mle, pass a function that takes the data "
+            "and calls mle on it."
+        )
     data = call.options.get("data", call.X) if isinstance(call.y, str) else call.y
     if is_stream(data) or "dask" in (library_of(data), library_of(call.X)):
         raise InputError(f"{what} needs data in memory, not a stream or Dask.")
