@@ -58,6 +58,7 @@ class Columns(NamedTuple):
     used: Flags
     origin: Floats
     spans: tuple[Span | None, ...]
+    sampled: bool = False  # whether they are orthogonal only in a sample of the rows
 
     @property
     def main(self) -> Span:

@@ -22,7 +22,7 @@ from ..solvers.first_pass import FirstPass
 from ..solvers.likelihood import Solution, find_maximum
 from ..solvers.newton import Maximum
 from ..solvers.objective import Objective
-from ..solvers.problem import Problem, set_up
+from ..solvers.problem import Problem, set_up, set_up_from_sample
 from .options import LIKELIHOOD_KEYS, limits_of
 from .plan import Model, Plan
 from .records import record_of
@@ -128,11 +128,17 @@ def _start(problem: Problem, spec: Spec, given: Any) -> Floats:
 
 
 def _solve(source: Source, spec: Spec, options: Mapping[str, Any]) -> Solution:
-    limits = limits_of(options)
-    problem = set_up(source, spec.family, spec.parameters)
+    sampled = set_up_from_sample(source, spec.family, spec.parameters)
+    solution = sampled and _search(sampled, spec, options)
+    if solution and solution.status[0] != Status.BAD_START:  # or else some row has a bad value
+        return solution
+    return _search(set_up(source, spec.family, spec.parameters), spec, options)
+
+
+def _search(problem: Problem, spec: Spec, options: Mapping[str, Any]) -> Solution:
     if spec.kind:
         problem = problem._replace(status=require_robust(spec, problem.first.tally, problem.status))
-    return find_maximum(problem, _start(problem, spec, options.get("start")), limits)
+    return find_maximum(problem, _start(problem, spec, options.get("start")), limits_of(options))
 
 
 def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
@@ -152,6 +158,8 @@ def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
         spec, problem.first, problem.coordinates, problem.objective, solution.maximum,
         solution.status, **parts,
     )  # fmt: skip
+    if problem.sampled and record.columns:
+        record = record._replace(columns=record.columns._replace(sampled=True))
     if record.separated is None:
         return record
     params, se = (np.where(record.separated, np.nan, each) for each in (record.params, record.se))

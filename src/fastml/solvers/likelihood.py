@@ -1,33 +1,31 @@
 """The maximum of a family's likelihood, or the reason why there is none."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.linalg.cholesky import solve
 from .._kernels.linalg.status import Status
 from .._types import Array, Flags, Floats
 from ..data.block import Block, Source
 from ..errors import InputError
 from .batched import OK, choose, failed, member, with_member
-from .coordinates import coordinates_of
 from .diagnosis import blame_flatness
-from .first_pass import in_basis
-from .line_search import Step
-from .newton import Limits, Maximum, maximize
-from .objective import Evaluation
-from .problem import Problem, spaces_of
-from .separation import DOUBT, Overlap, escape_of, lost_columns, margin_along, search_null_space, uncertain_rows
-from .starts import fits_exactly
+from .few_passes import maximize_large
+from .newton import Limits, Maximum, continued, maximize
+from .problem import Problem, fits_exactly
+from .separation import (
+    DOUBT,
+    Overlap,
+    escape_of,
+    lost_columns,
+    margin_along,
+    search_null_space,
+    uncertain_rows,
+)
 
 # Below this, relative information may mean that the maximum is at infinity or is not unique.
 _SUSPECT = 1e-10
 _SINGULAR = 1e-14
-# A shorter step needs no third-order term, and a longer one is beyond the reach of the expansion,
-# as is one that the term would change by more than a fifth.
-_BENT_LENGTHS = 3e-5, 0.5
-_MOST_BEND = 0.2
 
 
 class Solution(NamedTuple):
@@ -42,24 +40,6 @@ class Solution(NamedTuple):
     status: Array
     signs: Floats | None = None
     escape: Floats | None = None
-
-
-def _bend_step(problem: Problem, theta: Floats, here: Evaluation, step: Step) -> Step:
-    """Add the third-order term, as a sample shows it, to a Newton step (Chebyshev's method).
-
-    That costs two passes over the sample and usually saves one over all the rows.
-    """
-    assert problem.sample is not None
-    if not _BENT_LENGTHS[0] < step.length[0] < _BENT_LENGTHS[1]:
-        return step
-    sample, one = problem.objective_on(problem.sample), np.ones(1, bool)
-    start, end = sample.derivatives(theta, one), sample.derivatives(theta + step.direction, one, 1)
-    with np.errstate(all="ignore"):
-        excess = end.score - start.score + step.direction @ start.information[0]
-        excess *= np.trace(here.information[0]) / np.trace(start.information[0])
-    bend = solve(here.information, excess, problem.coordinates.used, one, 0)[0]
-    small = np.abs(bend).max() < _MOST_BEND * step.length[0]
-    return step._replace(direction=step.direction + bend) if small else step
 
 
 def check_derivatives(problem: Problem, theta: Floats, active: Flags) -> None:
@@ -97,10 +77,13 @@ def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
         free = ~exact[:, None] | (np.arange(start.shape[1]) < problem.geometry().common)
     if problem.family.checked:
         check_derivatives(problem, start, active)
-    improve = partial(_bend_step, problem) if problem.sample else None
-    found = maximize(
-        problem.objective.derivatives, start, active, problem.geometry(free), limits, improve
-    )
+    geometry = problem.geometry(free)
+    if problem.sample:
+        found = maximize_large(problem, start, active, geometry, limits)
+    else:
+        found = maximize(problem.objective.derivatives, start, active, geometry, limits)
+    if problem.sampled and found.status[0] == Status.BAD_START:
+        return Solution(problem, found, found.status)
     doubtful = active & ((found.status != OK) | (found.step.smallest_pivot <= _SUSPECT))
     if not np.count_nonzero(doubtful):
         return Solution(problem, found, status)
@@ -113,7 +96,9 @@ def _rows_of(source: Source, number: int) -> Source:
 
 def alone(problem: Problem, number: int) -> Problem:
     """One problem of a batch."""
-    first, coordinates, status = member((problem.first, problem.coordinates, problem.status), number)
+    first, coordinates, status = member(
+        (problem.first, problem.coordinates, problem.status), number
+    )
     source = _rows_of(problem.source, number)
     return problem._replace(source=source, first=first, coordinates=coordinates, status=status)
 
@@ -189,8 +174,7 @@ def _search_on(
         if problem.objective.derivatives(guess, one, 0).loglik[0] >= stop.loglik[0]:
             theta = guess
     more = maximize(problem.objective.derivatives, theta, one, problem.geometry(), left)
-    trace = np.concatenate([stop.trace[:, : stop.iterations[0]], more.trace], 1)
-    return problem, more._replace(iterations=stop.iterations + more.iterations, trace=trace)
+    return problem, continued(stop, more)
 
 
 def _with_search(batch: Maximum, number: int, single: Maximum) -> Maximum:

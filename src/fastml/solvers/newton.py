@@ -109,6 +109,12 @@ def maximize(
     )
 
 
+def continued(earlier: Maximum, later: Maximum) -> Maximum:
+    """One problem's later search, with the steps and the trace of the one that it goes on from."""
+    trace = np.concatenate([earlier.trace[:, : earlier.iterations[0]], later.trace], 1)
+    return later._replace(iterations=earlier.iterations + later.iterations, trace=trace)
+
+
 def newton_step(here: Evaluation, active: Flags, geometry: Geometry) -> Step:
     """The inverse information times the score, made to go uphill where the former is indefinite."""
     used, common = geometry.used, geometry.common

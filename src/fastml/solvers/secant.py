@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._kernels.linalg.estimates import apply
 from .._types import Flags, Floats
 from .line_search import Derivatives
 from .objective import Evaluation
@@ -34,7 +35,7 @@ class SecantInformation:
         if np.isnan(found.loglik[0]):
             return found._replace(information=before.information)
         step, fall = (theta - origin)[0], (before.score - found.score)[0]
-        expected = information @ step
+        expected = apply(before.information, step[None])[0]
         if min(step @ fall, step @ expected) > _LEAST_SECANT * np.sqrt(step @ step * (fall @ fall)):
             information = information + np.outer(fall, fall) / (step @ fall)
             information -= np.outer(expected, expected) / (step @ expected)

@@ -12,11 +12,11 @@ import numpy as np
 from .._kernels.linalg.status import Status
 from .._types import Flags, Floats
 from ..data.block import Block
-from .secant import SecantInformation
 from .diagnosis import DRIFT
 from .line_search import Derivatives
-from .newton import Geometry, Limits, Maximum, maximize
+from .newton import Geometry, Limits, Maximum, continued, maximize
 from .objective import Evaluation, RowScores, given_scores
+from .secant import SecantInformation
 from .user_likelihood import UserLikelihood
 
 # Axes go stale as the parameters move, so a stage has this many steps at most.
@@ -116,10 +116,7 @@ def _stage(
     limits = limits._replace(max_iter=min(limits.max_iter - done, most_steps))
     start, one = np.zeros((1, size)), np.ones(1, bool)
     found = maximize(wrap(objective.derivatives), start, one, geometry, limits)
-    if before:
-        trace = np.concatenate([before.maximum.trace[:, :done], found.trace], 1)
-        found = found._replace(iterations=found.iterations + done, trace=trace)
-    return Stage(objective, found)
+    return Stage(objective, continued(before.maximum, found) if before else found)
 
 
 def _by_parameter(likelihood: InOwnUnits, params: Floats) -> AlongAxes:

@@ -2,30 +2,22 @@
 
 import numpy as np
 
+from .._kernels.linalg.congruence import between
+from .._kernels.linalg.estimates import apply
 from .._types import Flags, Floats
 from ..families.family import Setup
 from .batched import OK
 from .newton import Limits, maximize
 from .objective import Evaluation
-from .problem import Problem
+from .problem import Problem, fits_exactly
 from .subsample import THINNING
 
-# Residuals below this share of the response are its rounding.
-_EXACT = 1e-13
 # A sample's maximum is about this far from that of all the rows, so more accuracy is wasted.
 _SAMPLE_LIMITS = Limits(tol=3e-2, max_iter=15)
 # The weight, in rows, of the pull on parameters that move no column's coefficient.
 _WEAK = 1e-3
 # A start is abandoned if its log-likelihood is this many times worse than the default's.
 _HOPELESS = 1e6
-
-
-def fits_exactly(problem: Problem) -> Flags:
-    """Where the family has a spread, and the regressors leave the working response none."""
-    measures = problem.coordinates.main.measures
-    if not problem.family.has_spread:
-        return np.zeros(len(measures), bool)
-    return measures["residual"] <= (_EXACT * measures["size"]) ** 2
 
 
 def default_start(problem: Problem, active: Flags) -> Floats:
@@ -71,11 +63,12 @@ def _rough_maximum(
         problem.geometry(free),
     )
     metric = problem.coordinates.metric
-    pull = metric.mT @ metric + _WEAK * np.eye(start.shape[1])
+    identity = np.tile(np.eye(start.shape[1]), (len(start), 1, 1))
+    pull = between(np.ascontiguousarray(metric.mT), identity) + _WEAK * identity
 
     def penalized(theta: Floats, wanted: Flags, order: int) -> Evaluation:
         found, gap = likelihood.derivatives(theta, wanted, order), theta - start
-        force = (pull @ gap[:, :, None])[:, :, 0]
+        force = apply(pull, gap)
         return Evaluation(
             found.loglik - (gap * force).sum(1) / 2,
             found.score - force,
@@ -88,7 +81,7 @@ def _rough_maximum(
     found = maximize(penalized, start, active, geometry, limits)
     reached = active & (found.status == OK)
     gap = found.theta - start
-    loglik = found.loglik + np.einsum("bi,bij,bj->b", gap, pull, gap) / 2
+    loglik = found.loglik + (gap * apply(pull, gap)).sum(1) / 2
     return np.where(reached[:, None], found.theta, start), np.where(reached, loglik, -np.inf)
 
 

@@ -74,11 +74,15 @@ def _enough(rows: float, width: int) -> bool:
     return rows >= THINNING * max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
 
 
+def sample_of(block: Block) -> Block | None:
+    """A spread-out part of one problem's rows, if they are enough to gain by one."""
+    large = block.problems == 1 and _enough(block.length, block.rows.width)
+    return replace(block, skip=THINNING - 1) if large else None
+
+
 def first_pass_and_sample(source: Source, kernel: Kernel) -> tuple[FirstPass, Block | None]:
-    """The first pass, and a sample if the problem is large enough to gain by one."""
     if type(source) is Block:
-        large = source.problems == 1 and _enough(source.length, source.rows.width)
-        return first_pass(source, kernel), replace(source, skip=THINNING - 1) if large else None
+        return first_pass(source, kernel), sample_of(source)
     visit = partial(_visit, kernel, max(_MOST_VALUES // getattr(source, "pieces", 1), 1))
     first, (values, _, names) = source.reduce(visit, _merge)
     if not _enough(first.tally["live"][0], first.triangle.shape[1]):
