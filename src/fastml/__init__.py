@@ -1,5 +1,7 @@
 """Least squares and maximum likelihood: fast, and right or refused."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from ._kernels.tiles.isa import active as instruction_set
 from .analysis.anderson_rubin import AndersonRubin
 from .analysis.distributions import Test
@@ -52,6 +54,7 @@ from .results.glm import ChoiceFit, GlmFit, HeckmanFit
 from .results.instrumental import IVFit
 from .results.likelihood import CustomFit, LikelihoodFit, NewtonFit
 from .results.linear import LinearFit
+from .results.outcomes import Outcomes
 from .results.simulation import Simulation
 from .results.tables import table
 from .results.tobit import TobitFit
@@ -90,6 +93,7 @@ __all__ = [
     "LikelihoodFit",
     "LinearFit",
     "NewtonFit",
+    "Outcomes",
     "SeparationError",
     "Simulation",
     "Test",
@@ -138,3 +142,10 @@ __all__ = [
     "white",
     "wild_bootstrap",
 ]
+
+if not _TYPE_CHECKING:  # a type checker should report an unknown name itself
+
+    def __getattr__(name: str) -> object:
+        from .habits import unknown_function
+
+        raise unknown_function(name, __all__)

@@ -161,6 +161,11 @@ def score_test(small: Fit, y: Any, X: Any = None, **options: Any) -> Test:
     1
     """
     _require_model_based(small, "A score test")
+    if isinstance(y, Fit):
+        raise InputError(
+            "score_test takes the larger model's formula and data, and does not fit it. To compare "
+            "two fits, use lr_test."
+        )
     if isinstance(small, CustomFit):
         found, used = _larger_function(y, X, options)
     elif isinstance(small, LikelihoodFit):

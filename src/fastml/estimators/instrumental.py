@@ -145,7 +145,7 @@ def _first_stage(
             else first.triangle[:, 0, -1] / first.triangle[:, 0, 0]
         )
     reduced = reduced._replace(
-        first=auxiliary.with_response_mean(first, mean), absorption=absorption
+        first=auxiliary.with_response(first, name, mean), absorption=absorption
     )
     space = reduced.span(spec.layout.intercept)
     triangle = np.nan_to_num(mean_square_triangle(joint.triangle))

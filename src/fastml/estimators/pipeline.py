@@ -8,9 +8,12 @@ from typing import Any, ParamSpec, TypeVar, get_args
 import numpy as np
 
 from ..analysis.record import Record, Spec
+from ..errors import FastmlError
 from ..habits import explained, unknown_option
 from ..results.failures import failure, give_warnings
+from ..results.outcomes import Outcomes
 from .batches import run_many
+from .outcomes import outcome_count, solve_outcomes
 from .plan import Model, Plan, UnknownOption, lay_out
 
 Arguments = ParamSpec("Arguments")
@@ -26,11 +29,26 @@ def finish(model: Model[F], record: Record, spec: Spec) -> F:
     return model.result(record, spec)
 
 
+def _named(plan: Plan[Any], record: Record, spec: Spec) -> Any:
+    """One of several outcomes' results, or its error with a note of which it is."""
+    try:
+        return finish(plan.model, record, spec)
+    except FastmlError as error:
+        error.args = (f"For the outcome {spec.layout.response!r}: {error}",)
+        raise
+
+
 def run(plan: Plan[F]) -> F:
-    """Responses that are stacked, with a row for each problem, give a batch."""
+    """Responses that are stacked, with a row for each problem, give a batch, and a formula
+    with several gives a dictionary of fits."""
     y = plan.y
     if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
         return run_many(plan)  # type: ignore[return-value]
+    if (count := outcome_count(plan)) > 1:
+        solved = solve_outcomes(plan, count)
+        return Outcomes(
+            {spec.layout.response: _named(plan, record, spec) for record, spec in solved}
+        )  # type: ignore[return-value]
     design, spec = lay_out(plan)
     return finish(plan.model, plan.model.solve(design, spec, plan), spec)
 

@@ -1,8 +1,10 @@
 """An estimator's call as a value: checked, but not yet run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from ..analysis.record import Record, Spec
 from ..covariance.base import CovarianceType, Method
@@ -16,11 +18,13 @@ from .design import build_design
 from .options import whole_number
 
 F = TypeVar("F", covariant=True)
+_FLAG_TYPES = (int, np.bool_, np.integer)
 
 
 class Model(NamedTuple, Generic[F]):
     """An estimator. ``family`` may be a function of the layout, as where the response's levels
-    decide it. ``keys`` are the shared options that it takes."""
+    decide it. ``keys`` are the shared options that it takes. ``solve_together`` fits several
+    outcomes on the same rows at once, or gives None."""
 
     name: str
     family: Family | Callable[[Layout], Family]
@@ -31,6 +35,7 @@ class Model(NamedTuple, Generic[F]):
     title: str | None = None
     absorbs: bool = False
     takes_regressors: bool = True
+    solve_together: Callable[..., list[Record] | None] | None = None
 
 
 class Plan(NamedTuple, Generic[F]):
@@ -55,6 +60,11 @@ class UnknownOption(Exception):
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _require_flag(name: str, value: Any) -> None:
+    if value is not None and not (isinstance(value, _FLAG_TYPES) and value in (0, 1)):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
 def make_plan(
@@ -87,6 +97,14 @@ def make_plan(
         role: options[role] for role in ("weights", "freq", "offset") if get(role) is not None
     }
     roles = shared | _given(roles) if roles else shared
+    for name in "intercept", "progress":
+        _require_flag(name, get(name))
+    _require_flag("use_t", use_t)
+    for role, given in roles.items():
+        if isinstance(given, bool):
+            raise InputError(f"{role} takes a column's name or values for the rows, not {given}.")
+    if get("names") is not None and not isinstance(options["names"], Iterable):
+        raise InputError("names must be a list with a name for each column of X.")
     kind = None if get("vcov") is None else kind_of(options["vcov"])
     if kind:
         kind.check(model.name, model.method, roles)

@@ -62,8 +62,10 @@ def _separation(names: list[str], record: Record, spec: Spec) -> SeparationError
             f"so {listing(names)} separates them and has no finite estimate.",
             names,
         )
+    main = spec.parameters.coefficients
+    shown = ", ".join(repr(n) + " (the base level)" * (n not in main + spec.names) for n in names)
     return SeparationError(
-        f"No maximum exists: {listing(names, len(names))} separate{'s' * (len(names) == 1)} the "
+        f"No maximum exists: {shown} separate{'s' * (len(names) == 1)} the "
         "outcomes, so the likelihood rises for ever as the coefficients grow. Leave out those "
         "columns, merge levels, or pass separation='drop' to leave out the rows that they predict "
         "perfectly.",

@@ -1,6 +1,7 @@
 """The auxiliary regressions behind the tests of an instrumental-variables fit."""
 
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -94,21 +95,22 @@ def reduced_forms(geometry: Geometry, split: bool) -> ReducedForms:
 
 
 def rearranged(first: FirstPass, places: list[int]) -> FirstPass:
-    """The summary of a tile made of these columns, the last of which becomes the response."""
+    """The summary of a tile made of these columns, the last of which becomes the response.
+
+    Its digest and its sum of the response are still the old response's.
+    """
     columns = np.nan_to_num(first.triangle.take(places, 2))
     triangle = stack(np.zeros((len(columns), len(places), len(places))), columns, False)
-    digest = first.digest.copy()
-    digest["hash"] += places[-1]  # so that it does not pass for a fit to the old response
     return first._replace(
         basis=Basis(first.basis.scale.take(places, 1), first.basis.shift.take(places, 1)),
         triangle=triangle,
-        digest=digest,
         rounding=None if first.rounding is None else first.rounding.take(places, 1),
     )
 
 
-def with_response_mean(first: FirstPass, mean: Floats | float) -> FirstPass:
-    """The summary with the sum that goes with this mean of the tile's last column."""
-    tally, basis = first.tally.copy(), first.basis
+def with_response(first: FirstPass, name: str, mean: Floats | float) -> FirstPass:
+    """The summary for a response of this name, with this mean in the tile's last column."""
+    tally, digest, basis = first.tally.copy(), first.digest.copy(), first.basis
     tally["response"] = tally["mass"] * (mean + basis.response_shift) / basis.response_scale
-    return first._replace(tally=tally)
+    digest["hash"] += np.uint64(crc32(name.encode()))  # so that it passes for no other
+    return first._replace(tally=tally, digest=digest)

@@ -68,6 +68,12 @@ def blame_flatness(problem: Problem, start: Floats, found: Maximum) -> Blame:
     for placed in problem.parameters.indices[1:]:
         if not placed.columns and abs(moved[placed.parameters.start]) > _FAR:
             far[placed.parameters] = np.sign(moved[placed.parameters])
+        elif placed.columns and status not in (Status.OK, Status.FLAT):
+            # A likelihood may rise without bound, as where the scale of one row goes to 0.
+            slopes = slice(placed.parameters.start + 1, placed.parameters.stop)
+            change = problem.coordinates.jacobian[0, slopes] @ moved
+            change /= problem.coordinates.basis.scale[0, placed.columns]
+            far[slopes] = np.sign(change) * (np.abs(change) > _FAR)
     information = found.here.information[0][np.ix_(used, used)]
     if status not in (Status.OK, Status.FLAT):
         return Blame(Status.BOUNDARY if far.any() else status, far)

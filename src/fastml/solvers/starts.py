@@ -34,9 +34,13 @@ def default_start(problem: Problem, active: Flags) -> Floats:
         return theta
     objective = problem.objective_on(problem.sample or problem.source)
 
+    def allowed(start: Floats) -> Floats:
+        """Without any constant that a family set in an index which has none."""
+        return np.ascontiguousarray(np.where(problem.coordinates.used, start, 0))
+
     def climb(start: Floats, free: Flags, tol: float, whole: bool = False) -> tuple[Floats, Floats]:
         rows = problem._replace(sample=None) if whole else problem
-        return _rough_maximum(rows, start, active, free, _SAMPLE_LIMITS._replace(tol=tol))
+        return _rough_maximum(rows, allowed(start), active, free, _SAMPLE_LIMITS._replace(tol=tol))
 
     setup = Setup(
         theta=theta,
@@ -44,10 +48,10 @@ def default_start(problem: Problem, active: Flags) -> Floats:
         tally=problem.first.tally,
         sums=problem.first.sums,
         slices=tuple(placed.parameters for placed in parameters.indices),
-        derivatives=lambda at: objective.derivatives(np.ascontiguousarray(at), active),
+        derivatives=lambda at: objective.derivatives(allowed(at), active),
         climb=climb,
     )
-    return np.ascontiguousarray(problem.family.start(setup))
+    return allowed(problem.family.start(setup))
 
 
 def _rough_maximum(
