@@ -164,7 +164,7 @@ def _search_on(
     theta, one = stop.theta, np.ones(1, bool)
     left = Limits(limits.tol, limits.max_iter - int(stop.iterations[0]), patient=True)
     certain = uncertain.first.tally["live"][0] < problem.first.tally["live"][0]
-    if certain and not lost_columns(problem, uncertain).any():
+    if certain and (problem.coordinates.kept == uncertain.coordinates.kept).all():
         coefficients = problem.coordinates.coefficients(theta)
         problem = problem._replace(coordinates=uncertain.coordinates)
         theta = problem.coordinates.working(problem.parameters, coefficients)

@@ -101,7 +101,10 @@ def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
 
 
 def certain_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double doubt):
-    """Per problem, which of those rows have a sign, and a probability within ``doubt`` of 1."""
+    """Per problem, which of those rows have a probability within ``doubt`` of 1.
+
+    With one index they must have a sign. With more, another index may be what makes them certain.
+    """
     cdef Scores s = Scores(rows, point, True)
     cdef Tile* t = s.tile
     cdef double[TILE] sign
@@ -117,7 +120,7 @@ def certain_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double doubt
                 while s.next():
                     s.family.signs(t, sign)
                     for i in range(t.n):
-                        out[i] = (t.weight[i] != 0 and fabs(sign[i]) == 1
-                                  and fabs(s.terms[i]) < doubt)
+                        out[i] = (t.weight[i] != 0 and fabs(s.terms[i]) < doubt
+                                  and (fabs(sign[i]) == 1 or s.family.indices > 1))
                     out += t.n
     return result
