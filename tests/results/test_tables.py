@@ -80,6 +80,10 @@ def test_terms_equations_and_groups(fit, mroz):
     assert rows(groups, model_stats="N")[-1] == ["Observations", "269", "484"]
 
 
+def test_a_fit_with_only_absorbed_effects(fit, mroz):
+    assert ["city effects", "Yes", "No"] in rows([fm.ols("lwage ~ 1 | city", mroz), fit])
+
+
 def test_statistics(mroz):
     iv = fm.iv("lwage ~ educ", mroz, endog="educ", instruments="motheduc")
     found = {label: cells for label, *cells in rows([iv, fm.logit("inlf ~ educ", mroz)])}

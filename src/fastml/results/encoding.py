@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Array
-from ..errors import InputError
+from ..errors import InputError, a_kind
 
 
 class Stored(NamedTuple):
@@ -152,7 +152,7 @@ def encode(value: Any, records: Sequence[Stored]) -> tuple[Any, list[Array]]:
             return {"type": "array", "number": len(arrays) - 1}
         if kind not in by_class:
             raise InputError(
-                f"The fit holds a {type(value).__name__}, which a file cannot. If it is a level "
+                f"The fit holds {a_kind(value)}, which a file cannot. If it is a level "
                 "or an id, turn that column into text or numbers, and refit."
             )
         parts = by_class[kind].parts(value)

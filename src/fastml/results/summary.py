@@ -65,7 +65,7 @@ def count_events(record: Record, spec: Spec) -> int | None:
 
 
 def response_mean(record: Record, spec: Spec) -> float | None:
-    """With the fit's weights. Censored times, labels and outcomes seen only if selected have none."""
+    """With the fit's weights. Censored times, labels and selected outcomes have none."""
     tally = record.tally[0]
     censored = count_events(record, spec) is not None and tally["exact"] < tally["nobs"]
     labelled = len(spec.layout.levels) > 2 or (spec.layout.levels and equations(spec))

@@ -56,7 +56,8 @@ class Column:
 
     @property
     def __maketables_coef_table__(self) -> Any:
-        return self.coefficients
+        # maketables cannot format a column with no rows, as of a fit to absorbed effects alone.
+        return self.coefficients if len(self.coefficients) else self.coefficients.reindex([""])
 
     @property
     def __maketables_depvar__(self) -> str:
