@@ -21,7 +21,7 @@ from .user_likelihood import UserLikelihood
 
 # Axes go stale as the parameters move, so a stage has this many steps at most.
 _STAGE_STEPS = 12
-_SECANT_STEPS = 40
+_SECANT_STEPS = 25
 _STALE = 10.0  # times too short
 # A gain in the log-likelihood below this is none that a test could tell.
 _NO_GAIN = 1e-6

@@ -29,6 +29,9 @@ _FORWARD_STEP = 1e-7
 # Units are found from differences at this step, and may be off by this factor.
 _PROBE = 0.01
 _UNIT_SLACK = 3.0
+# Far from the maximum the rows' values are huge, and a change of one is lost in their rounding. A
+# unit then changes them by this share.
+_LEAST_SHARE = 1e-4
 _MOST_RESCALING = 1e3
 _MOST_PROBES = 60
 # A derivative that the user gives may differ from a numerical one by this share.
@@ -158,12 +161,13 @@ class UserLikelihood:
     def axes(self, theta: Floats) -> Floats:
         """One for each parameter by itself."""
         centre, units = self.values(theta), np.where(theta == 0, 1, np.abs(theta))
+        unit = max(1, _LEAST_SHARE * np.sqrt(self.weights @ centre**2 / self.mass))
         for j, axis in enumerate(np.eye(len(theta))):
             for _ in range(_MOST_PROBES):
                 with np.errstate(all="ignore"):
                     step = _PROBE * units[j] * axis
                     squares = sum((self.values(theta + h) - centre) ** 2 for h in (step, -step))
-                    moved = np.sqrt(self.weights @ squares / (2 * self.mass)) / _PROBE
+                    moved = np.sqrt(self.weights @ squares / (2 * self.mass)) / (_PROBE * unit)
                 if 1 / _UNIT_SLACK < moved < _UNIT_SLACK:
                     break
                 if not np.isfinite(moved):  # the step left the function's domain
