@@ -6,6 +6,7 @@ estimates are chosen, ordered, labelled and rounded here.
 
 import inspect
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -187,7 +188,9 @@ def _assembled(models: list[Any], options: Mapping[str, Any], cutoffs: list[floa
         "model_stats_labels": STATISTICS | dict(options.get("model_stats_labels", {})),
     }
     try:
-        return Table(models, **passed)
+        with warnings.catch_warnings():  # pandas 2 warns when maketables joins an empty section
+            warnings.filterwarnings("ignore", "The behavior of DataFrame concatenation")
+            return Table(models, **passed)
     except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
         raise InputError(f"maketables cannot use these options: {error}") from error
 
