@@ -201,6 +201,13 @@ class _Scores(NamedTuple):
 
     def scores(self, theta: Floats, active: Flags) -> RowScores:
         block, space = self.fitted.block, self.fitted.solution.space
+        scale, [likelihood, *others] = self.fitted.first.basis.weight_scale, self.fitted.likelihoods
+        if block.bounds is None and not others and active[0]:  # one problem's need no copy
+            assert self.fitted.samples[0] is not None
+            table = self.model.scores(
+                likelihood, self.fitted.samples[0], columns_of(space), theta[0]
+            )
+            return given_scores(block, table, scale[0])
         if block.bounds is None:
             table = np.full((block.problems, block.length, theta.shape[1]), np.nan)
         else:
@@ -211,7 +218,7 @@ class _Scores(NamedTuple):
             assert sample is not None
             where = number if block.bounds is None else _rows_of(block, number)
             table[where] = self.model.scores(own, sample, columns_of(space, number), theta[number])
-        return batch_scores(block, table, self.fitted.first.basis.weight_scale, active)
+        return batch_scores(block, table, scale, active)
 
 
 def batch_scores(block: Block, table: Floats, weight_scale: Floats, active: Flags) -> RowScores:

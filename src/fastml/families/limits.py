@@ -52,7 +52,7 @@ def _log_inside(left: Limit, right: Limit) -> Smooth:
         np.where(np.isinf(z), np.minimum(-z, 0), log_curve("normal", "upper", np.nan_to_num(z))[0])
         for z in (near, far)
     )
-    value = np.where(np.isnan(near), np.nan, larger + np.log(-np.expm1(smaller - larger)))
+    value = larger + np.log(-np.expm1(np.where(np.isnan(near), np.nan, smaller - larger)))
     if left.z.first is None:
         return Smooth(value)
 

@@ -4,7 +4,7 @@ _kernels/passes/risk_sets.pyx derives the sums. Vectors have a slot for the tile
 has no part in this likelihood.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -25,6 +25,9 @@ from .sweep import Spells, plan_sweep, spans
 _MOST_STEPS, _SPARE_STEPS, _MOST_REPLANS = 16, 2**22, 30
 # The fit keeps a mean of each column at each event time. This many take 2 GB.
 MAX_MEANS = 2**28
+_STEPS_PER_CELL = 16
+# Results from a point this near to the estimates are as good as the information there is.
+_LAST_STEP = 1e-10
 # A sample gives a useful start if it has this many events, and this many for each column.
 _LEAST_EVENTS, _EVENTS_PER_COLUMN = 1000, 40
 
@@ -45,10 +48,14 @@ class Hazards(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Each cell's log risk and mean, and for the tied ones that mean less their survivors'."""
+    """What a pass at ``theta`` found: the sums, each cell's log risk and mean if they were asked
+    for, and each tied cell's mean less that of its survivors."""
 
+    columns: Columns
+    theta: Floats
+    sums: Sums
     shares: Shares
-    log_risk: Floats
+    log_risk: Any
     means: Floats
     gaps: Floats
 
@@ -58,6 +65,7 @@ class PartialLikelihood:
 
     def __init__(self, block: Block, rows: Array | None, spells: Spells, efron: bool) -> None:
         self.block, self.rows, self.spells, self.efron = block, rows, spells, efron
+        self._last: Cells | None = None
         self._plan(None)
 
     def _plan(self, restarts: Flags | None) -> bool:
@@ -146,49 +154,66 @@ class PartialLikelihood:
             mean = last + last[0] * error
         return score, lower, means
 
-    def _tie_marks(self) -> Array:
-        """The steps just before each tied cell's events, and at their end."""
+    def _cells(
+        self, columns: Columns, theta: Floats, every: bool, emphasis: Floats | None = None
+    ) -> Cells | None:
+        """With the log risk and the mean of ``every`` cell, or of none."""
+        log_risk = np.empty(len(self.sweep.ends)) if every else None
+        shares = self._shares(columns, theta, emphasis, log_risk)
+        if shares is None or not np.isfinite(shares.loglik):
+            return None
+        # The means are wanted at the cells' ends, and in tied cells just before the events too.
         tied = self.sweep.tied
-        limits = np.column_stack([self.sweep.events[tied], self.sweep.ends[tied]])
-        return np.maximum(limits.ravel() - 1, 0)
+        ends, own = (
+            (self.sweep.ends, tied) if every else (self.sweep.ends[tied], np.arange(len(tied)))
+        )
+        before = own + np.arange(len(tied))
+        marks = np.insert(ends, own, np.maximum(self.sweep.events[tied], 1)) - 1
+        score, lower, means = self._deviations(columns, shares, marks)
+        gaps = means[before + 1] - means[before]
+        weights = shares.ties["own_lean"] * (1 if emphasis is None else emphasis[tied])
+        sums = columns.working(shares.loglik, score, lower + (gaps.T * weights) @ gaps)
+        if every and len(tied):
+            means = np.delete(means, before, 0)
+        return Cells(columns, theta, sums, shares, log_risk, means, gaps)
 
     def sums(self, columns: Columns, theta: Floats, emphasis: Floats | None = None) -> Sums:
         """The derivatives count each event time ``emphasis`` times."""
-        shares = self._shares(columns, theta, emphasis)
-        if shares is None or not np.isfinite(shares.loglik):
-            return Sums.undefined(len(theta))
-        score, lower, means = self._deviations(columns, shares, self._tie_marks())
-        gaps = means[1::2] - means[::2]
-        weights = shares.ties["own_lean"] * (1 if emphasis is None else emphasis[self.sweep.tied])
-        return columns.working(shares.loglik, score, lower + (gaps.T * weights) @ gaps)
+        # Where event times are few, their means cost nothing now and may save a pass at the end.
+        every = len(self.sweep.ends) * _STEPS_PER_CELL <= len(self.sweep.rows)
+        self._last = None
+        cells = self._cells(columns, theta.copy(), every, emphasis)
+        self._last = cells if every else None
+        return cells.sums if cells else Sums.undefined(len(theta))
 
-    def _cells(self, columns: Columns, theta: Floats) -> Cells:
-        log_risk = np.empty(len(self.sweep.ends))
-        shares = self._shares(columns, theta, log_risk=log_risk)
-        assert shares is not None  # they were found at this point before
-        ends, tied = self.sweep.ends - 1, self.sweep.tied
-        if not len(tied):
-            means = self._deviations(columns, shares, ends)[2]
-            return Cells(shares, log_risk, means, means[:0])
-        found = self._deviations(columns, shares, np.insert(ends, tied, self._tie_marks()[::2]))[2]
-        before = tied + np.arange(len(tied))
-        gaps = found[before + 1] - found[before]
-        return Cells(shares, log_risk, np.delete(found, before, 0), gaps)
+    def _cells_near(self, columns: Columns, theta: Floats) -> Cells:
+        """Every cell, at the estimates or at the last point of the search for them."""
+        last = self._last
+        if (
+            last is None
+            or not np.array_equal(last.columns.whitener, columns.whitener)
+            or np.abs(last.theta - theta).max() > _LAST_STEP
+        ):
+            last = self._last = self._cells(columns, theta, True)
+        assert last is not None  # the search has been at this point
+        return last
 
     def score_residuals(self, columns: Columns, theta: Floats) -> Floats:
         """Each spell's part in the score, with its weight."""
-        shares, _, means, gaps = self._cells(columns, theta)
+        cells = self._cells_near(columns, theta)
+        means, gaps = columns.centred(cells.means), columns.finish(cells.gaps)
         scores, carried = np.zeros((len(self.spells.time), len(theta))), np.zeros(len(theta))
         for rows, first in reversed(list(zip(self.runs.parts, self.runs.edges, strict=False))):
             add_score_residuals(
-                rows, columns.basis, columns.early, first, self.sweep, shares, means, gaps, carried,
-                scores,
+                rows, columns.basis, columns.whitener, first, self.sweep, cells.shares, means, gaps,
+                carried, scores,
             )  # fmt: skip
-        return columns.finish(scores)
+        return scores
 
     def hazards(self, columns: Columns, theta: Floats) -> Hazards:
-        shares, log_risk, means, gaps = self._cells(columns, theta)
-        sweep, ties = self.sweep, shares.ties
+        cells = self._cells_near(columns, theta)
+        sweep, ties = self.sweep, cells.shares.ties
+        means, gaps = columns.centred(cells.means), columns.finish(cells.gaps)
         jump, own_share = sweep.event_weight.copy(), np.ones(len(means))
         variance = 1 / jump
         jump[sweep.tied] = ties["hazard"]
@@ -201,10 +226,10 @@ class PartialLikelihood:
             variance *= sweep.event_sums(squares) / sweep.event_weight
         hazards = Hazards(
             spell=sweep.rows[sweep.events],
-            log_jump=np.log(jump) - log_risk,
+            log_jump=np.log(jump) - cells.log_risk - means @ (theta - cells.theta),
             own_share=own_share,
             variance=variance,
-            mean=columns.centred(means),
+            mean=means,
         )
         return Hazards._make(values[::-1] for values in hazards)
 

@@ -65,14 +65,16 @@ def _event_sums(rows: Array, events: Array, ends: Array, values: Floats | None) 
 def _sorted(keys: Array) -> tuple[Array, Array]:
     """A stable order of integers, and the integers in it.
 
-    Sorting is several times faster than an argsort, so the positions replace the keys' low bits.
-    Few keys are then out of place, which is the quick case of NumPy's stable sort.
+    Sorting is several times faster than an argsort, so the positions replace the keys' low bits,
+    but for the lowest. Few keys are then out of place, which is the quick case of a stable sort.
     """
-    low = (1 << len(keys).bit_length()) - 1
-    order = keys & ~low
+    bits = len(keys).bit_length()
+    order = keys >> bits + 1 << 1
+    order |= keys & 1
+    order <<= bits
     order |= np.arange(len(keys))
     order.sort()
-    order &= low
+    order &= (1 << bits) - 1
     keys = keys.take(order)
     if (keys[1:] < keys[:-1]).any():
         mend = np.argsort(keys, kind="stable")

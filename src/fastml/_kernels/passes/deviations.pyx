@@ -11,9 +11,11 @@ from libc.stdint cimport int64_t
 from ..linalg.triangle cimport unpack
 from ..tiles.cursor cimport Cursor, Tile
 from ..tiles.isa cimport LD, TILE, padded, simd, tiles
-from ..tiles.memory cimport clear, copy, doubles, longs, scratch, zeros
+from ..tiles.memory cimport clear, copy, doubles, longs, prefetch, scratch, zeros
 from ..tiles.rows cimport OFFSET, Rows
 from .risk_sets cimport Tie
+
+cdef Py_ssize_t AHEAD = 16  # steps, by which a scattered row has time to come from memory
 
 
 def fill_indices(Rows rows, basis, coefficients, index, risk):
@@ -144,6 +146,9 @@ def add_score_residuals(Rows rows, basis, whitener, Py_ssize_t first, sweep, sha
                 simd.whiten(t.z, k, t.span, upper, k)
             for i in reversed(range(t.n)):
                 s = first + tile * TILE + i
+                score = out + row[max(s - AHEAD, 0)] * k
+                prefetch(score)
+                prefetch(score + k - 1)
                 if c and s < ends[c - 1]:
                     tied -= count[c] > 1
                     c -= 1
