@@ -1,33 +1,14 @@
 """Cholesky solves and inverses on the parameters that a model uses."""
 from libc.math cimport INFINITY, fabs, sqrt
 
-from ..tiles.isa cimport simd
-from ..tiles.memory cimport clear, doubles, flags, scratch, zeros
-from .congruence cimport mirror
-from .lapack cimport WIDE, factor_upper, invert_upper, times_transpose
+from ..tiles.memory cimport doubles, flags, scratch, zeros
+from ..tiles.products cimport plain
+from .blocked cimport factor_upper, invert_upper
+from .congruence cimport from_working
 
 # A pivot below this share of its diagonal entry is a few roundings of that entry.
 cdef double ROUNDING = 1e-15
 cdef double TINY = 1e-300
-
-
-cdef int factor_small(double* r, Py_ssize_t q) noexcept nogil:
-    """Replace A's upper triangle by R, with R'R = A. False if A is not positive definite."""
-    cdef Py_ssize_t i, j, c
-    cdef double* row
-    cdef double x
-    for j in range(q):
-        row = r + j * q
-        for i in range(j):
-            x = r[i * q + j]
-            for c in range(j, q):
-                row[c] -= x * r[i * q + c]
-        if not row[j] > 0:
-            return False
-        x = 1 / sqrt(row[j])
-        for c in range(j, q):
-            row[c] *= x
-    return True
 
 
 cdef double decompose(double* r, const double* a, const uint8_t* used, int q,
@@ -47,7 +28,7 @@ cdef double decompose(double* r, const double* a, const uint8_t* used, int q,
             r[j * q + j] = 1
         elif j < common:
             largest = max(largest, fabs(a[j * q + j]))
-    if not (factor_upper(r, q) if q >= WIDE else factor_small(r, q)):
+    if not factor_upper(r, q):
         return 0
     for j in range(q):
         if not used[j]:
@@ -57,23 +38,6 @@ cdef double decompose(double* r, const double* a, const uint8_t* used, int q,
             return 0
         smallest = min(smallest, pivot / (largest if j < common else a[j * q + j]))
     return max(smallest, TINY)
-
-
-cdef int invert_triangle(double* r, Py_ssize_t q) except -1 nogil:
-    """In place. Each row of the inverse is a mix of the later ones."""
-    cdef Py_ssize_t i, j, c
-    cdef double* row
-    cdef double x
-    if q >= WIDE:
-        return invert_upper(r, q)
-    for i in reversed(range(q)):
-        row = r + i * q
-        row[i] = 1 / row[i]
-        for j in reversed(range(i + 1, q)):
-            x, row[j] = row[j] * row[i], 0
-            for c in range(j, q):
-                row[c] -= x * r[j * q + c]
-    return 0
 
 
 cdef void substitute(const double* r, double* x, int q) noexcept nogil:
@@ -126,31 +90,22 @@ def solve(matrices, vectors, used, active, int common):
 
 def invert(matrices, used):
     """Inverses of positive definite matrices on the parameters in use, and the smallest pivots."""
-    cdef Py_ssize_t problems = len(used), q = used.shape[1], b, i, j
+    cdef Py_ssize_t problems = len(used), q = used.shape[1], b, j
     cdef list owner = []
     result, pivots = zeros((problems, q, q)), zeros((problems,))
     cdef const double* given = doubles(matrices)
     cdef const uint8_t* in_use = flags(used)
     cdef double* out = doubles(result)
     cdef double* pivot = doubles(pivots)
-    cdef double* small = scratch(owner, 2 * q * q) if q < WIDE else NULL
-    cdef double* r
+    cdef double* r = scratch(owner, 2 * q * q)
+    cdef double* root = r + q * q
     with nogil:
         for b in range(problems):
-            r = small if small else out + b * q * q
             pivot[b] = decompose(r, given + b * q * q, in_use + b * q, q, 0)
             if not pivot[b]:
-                clear(r, q * q)
                 continue
-            invert_triangle(r, q)
+            invert_upper(root, r, q)
             for j in range(q):
-                r[j * q + j] *= in_use[b * q + j]
-            if not small:
-                times_transpose(r, q)
-                mirror(r, q)
-                continue
-            for i in range(q):
-                for j in range(q):
-                    r[(q + j) * q + i] = r[i * q + j]
-            simd.matmul(out + b * q * q, r, q, 1, r + q * q, q, q, q, q)
+                root[j * q + j] *= in_use[b * q + j]
+            from_working(plain(out + b * q * q, q), NULL, root, plain(r, q))
     return result, pivots

@@ -5,11 +5,10 @@ low parts are multiplied in double-double arithmetic. All are square, with their
 """
 from ..tiles.isa cimport simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
-from ..tiles.products cimport moved, plain
-from .lapack cimport WIDE, product
+from ..tiles.products cimport clear_matrix, moved, plain
+from .blocked cimport PANEL, WIDE, add_product
 
 cdef enum:
-    PANEL = 96  # wide enough for BLAS to run at full speed
     SQUARE = 32  # the side of the parts in which a matrix is transposed, which stay in cache
 
 
@@ -34,15 +33,15 @@ cdef int multiply(fm_matrix out, fm_matrix a, bint transposed, fm_matrix b, int 
                   int columns) except -1 nogil:
     """out = a b, or a'b if ``transposed``."""
     cdef Py_ssize_t ld = out.ld, a_row = 1 if transposed else ld, a_column = ld + 1 - a_row, i
-    if out.low:
-        for i in range(rows):
-            clear(out.high + i * ld, columns)
-            clear(out.low + i * ld, columns)
-        simd.exact_matmul(out, fm_matrix(a.high, a.low, a_row), a_column, b, rows, inner, columns)
-    elif ld >= WIDE:
-        product(out.high, a.high, transposed, b.high, ld, rows, inner, columns)
-    else:
+    if ld < WIDE and not out.low:
         simd.matmul(out.high, a.high, a_row, a_column, b.high, ld, rows, inner, columns)
+        return 0
+    for i in range(rows):
+        clear_matrix(moved(out, i * ld), columns)
+    if out.low:
+        simd.exact_matmul(out, fm_matrix(a.high, a.low, a_row), a_column, b, rows, inner, columns)
+    else:
+        add_product(out.high, a.high, transposed, b.high, ld, rows, inner, columns, 1)
     return 0
 
 

@@ -11,7 +11,8 @@ from libc.stdint cimport uint8_t
 from ..tiles.isa cimport fm_matrix, simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
 from ..tiles.products cimport clear_matrix, moved
-from .cholesky cimport decompose, invert_triangle
+from .blocked cimport invert_upper
+from .cholesky cimport decompose
 
 # What a triangle from plain arithmetic must be good to.
 cdef double ACCURACY = 1e-11
@@ -53,8 +54,7 @@ def triangle_if_accurate(gram):
                 filled[j] = given[j * m + j] != 0
             accurate = decompose(r, given, filled, m, 0) > 0
             if accurate:
-                copy(inverse, r, m * m)
-                invert_triangle(inverse, m)
+                invert_upper(inverse, r, m)
                 accurate = DBL_EPSILON * inflation(inverse, given, m) <= ACCURACY
             if not accurate:
                 break

@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
 from ..tiles.records cimport Measures, measures_in, new_measures
-from .lapack cimport WIDE, solve_columns
+from .blocked cimport WIDE, solve_columns
 
 # A pivot within this many roundings of the unshifted data counts as zero. Exact dependence
 # leaves a few; the last pivot of NIST's Filip is about a million.
@@ -29,9 +29,6 @@ cdef double NO_PART = 1e-11
 
 # A response whose spread is under this share of its rounding noise is constant.
 cdef double CONSTANT_RESPONSE = 1.0 / 32
-
-# The columns of a wide triangle that share one call of LAPACK.
-cdef int PANEL = 32
 
 
 cdef struct Work:
@@ -323,8 +320,7 @@ def column_space(triangle, basis, bint intercept, select, rounding, absorbed, do
     cdef const double* stored = NULL if rounding is None else doubles(rounding)
     cdef const double* explained = NULL if absorbed is None else doubles(absorbed)
     cdef Work w = new_work(scratch(owner, work_size(m)), m)
-    if m >= WIDE:
-        w.panel = PANEL
+    w.panel = WIDE
     shift = basis.shift.copy()
     whitener, mapping = zeros((problems, k, k)), zeros((problems, k, k))
     theta, relation = zeros((problems, k)), zeros((problems, k))

@@ -81,6 +81,10 @@ typedef struct {
     void (*whiten)(double *tile, int width, int span, const double *upper, int ld);
     void (*matmul)(double *out, const double *a, ptrdiff_t a_row, ptrdiff_t a_column,
                    const double *b, int ld, int rows, int inner, int columns);
+    /* large.c */
+    void (*add_large_product)(double *out, const double *a, ptrdiff_t a_row, ptrdiff_t a_column,
+                              const double *b, ptrdiff_t ld, int rows, int inner, int columns,
+                              double sign);
     /* groups.c */
     void (*scatter)(double *table, int ld, const int32_t *code, const double *tile, int width,
                     int span);

@@ -4,6 +4,7 @@
 #include "extended.c"
 #include "groups.c"
 #include "householder.c"
+#include "large.c"
 #include "maths.c"
 #include "pack.c"
 #include "products.c"
@@ -22,6 +23,7 @@ const fm_kernels FM_TABLE = {
     .row_dots = row_dots,
     .whiten = whiten,
     .matmul = matmul,
+    .add_large_product = add_large_product,
     .scatter = scatter,
     .subtract = subtract,
     .moving_sum = moving_sum,

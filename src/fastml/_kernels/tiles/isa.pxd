@@ -59,6 +59,8 @@ cdef extern from "simd/kernels.h" nogil:
         void (*whiten)(double*, int, int, const double*, int) noexcept nogil
         void (*matmul)(double*, const double*, ptrdiff_t, ptrdiff_t, const double*, int, int, int,
                        int) noexcept nogil
+        void (*add_large_product)(double*, const double*, ptrdiff_t, ptrdiff_t, const double*,
+                                  ptrdiff_t, int, int, int, double) noexcept nogil
         void (*scatter)(double*, int, const int32_t*, const double*, int, int) noexcept nogil
         void (*subtract)(double*, int, int, const double*, int, const int32_t*) noexcept nogil
         void (*moving_sum)(double*, int, int, double*, int, int64_t, int64_t) noexcept nogil
