@@ -10,7 +10,12 @@ from formulaic import model_matrix
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastml as fm
+from fastml._kernels.families.loglink import Poisson
+from fastml.data.block import Block
+from fastml.families.layout import index_table
 from fastml.solvers import first_pass
+from fastml.solvers.coordinates import plain_point
+from fastml.solvers.objective import evaluate_at
 
 N = 3000
 
@@ -253,3 +258,27 @@ def test_no_thread_count_changes_a_bit():
             fits.append(fm.poisson("y ~ x + C(g)", frame, vcov="HC0", threads=threads))
     assert_array_equal(fits[0].params, fits[1].params)
     assert_array_equal(fits[0].se, fits[1].se)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("columns", [2, 7, 20])
+def test_passes_that_skip_packing_equal_those_that_pack(order, columns):
+    rng = np.random.default_rng(5)
+    X = np.array(rng.standard_normal((5003, columns)), order=order)
+    y, weights = rng.poisson(2, len(X)), rng.integers(3, size=len(X))
+    X[:, 0] += 1.7e9
+    X[700, -1] = np.nan
+    packed = X.astype(X.dtype.newbyteorder())
+    fit = fm.ols(y, X, intercept=True, missing="drop")
+    assert_allclose(fit.predict(X), fit.predict(packed), rtol=1e-13)
+
+    blocks = [
+        Block([[each]], {"response": y, "weights": weights}, len(y), drop=True)
+        for each in (X, packed)
+    ]
+    theta = rng.standard_normal((1, columns + 1)) / 10
+    point = plain_point(Poisson(), index_table([range(1, columns + 1)]), columns + 2, theta)
+    point.basis.shift[0, 1], point.basis.scale[0, 1] = 1.7e9 / 2, 1 / 2
+    ours, theirs = (evaluate_at(block, point, 1) for block in blocks)
+    assert_allclose(ours.loglik, theirs.loglik, rtol=1e-13)
+    assert_allclose(ours.score, theirs.score, atol=1e-9)

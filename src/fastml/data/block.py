@@ -114,7 +114,7 @@ class Block:
     def __post_init__(self) -> None:
         self.rows = Rows(
             self.terms, self.fields, self.length, self.problems, self.drop, self.order,
-            self.bounds, self.factors, self.effects, self.skip,
+            self.bounds, self.effects, self.skip,
         )  # fmt: skip
 
     def reduce(self, task: Callable[["Block"], T], merge: Callable[[T, T], T]) -> T:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.passes.rowwise import expand
+from .._kernels.passes.rowwise import expand, row_scores
+from .._kernels.passes.windows import window_squares
 from .._kernels.tiles.scaling import Basis
 from .._types import Array, Floats
 from ..analysis.distributions import Test, chi2_test, two_sided_pvalue, wald_test
@@ -17,10 +19,18 @@ from ..data.readers import Sequential
 from ..errors import InputError
 from ..results.linear import LinearFit
 from ..results.regression import RegressionFit
+from ..solvers.coordinates import Point
 from ..solvers.first_pass import FirstPass, first_pass
 from ..solvers.space import span
 from .linear import KERNEL
 from .options import whole_number
+
+# Up to this condition number, products of the columns are accurate without whitening them first.
+_WELL_CONDITIONED = 300
+# The residuals of the fitted rows have the fit's own mean square, to well within this share.
+_SAME_SQUARES = 1e-4
+_MOST_POWER = 10  # of RESET
+_PIECE = 2**16  # rows whose products White's test builds at a time
 
 
 class _Rows(NamedTuple):
@@ -54,12 +64,12 @@ class _Rows(NamedTuple):
             KERNEL,
         )
 
-    def pieces(self, basis: Basis, size: int, overlap: int = 0) -> Iterator[tuple[slice, Floats]]:
+    def pieces(self, basis: Basis) -> Iterator[tuple[slice, Floats]]:
         """The live rows' shifted regressors, a few at a time, with a row per column."""
         order = self.live if len(self.live) < self.block.length else None
         rows = Block(self.block.terms, {}, len(self.live), order=order).rows
-        for first in range(0, len(self.live) - overlap, size):
-            last = min(first + size + overlap, len(self.live))
+        for first in range(0, len(self.live), _PIECE):
+            last = min(first + _PIECE, len(self.live))
             yield slice(first, last), expand(rows, first, last, basis)
 
 
@@ -79,7 +89,8 @@ def _rows(
     if not fit.sigma2 > 0:
         raise InputError(f"{name} needs residuals, and the fit is exact.")
     scaled = residuals[kept] * root / np.sqrt(fit.sigma2_mle)
-    if counts.sum() != fit.nobs or abs(np.average(scaled**2, weights=counts) - 1) > 1e-4:
+    squares = np.einsum("i,i,i", scaled, scaled, counts)
+    if counts.sum() != fit.nobs or abs(squares / fit.nobs - 1) > _SAME_SQUARES:
         raise InputError(f"{name} needs the {fit.nobs:,} rows that were fitted, and these differ.")
     fitted = column(block, "response") - residuals - column(block, "offset", 0.0)
     return _Rows(block, live, scaled, fitted[kept], root, counts)
@@ -134,7 +145,7 @@ def white(fit: LinearFit, *data: Any, **rows: Any) -> Test:
         fields = {"response": found.residuals[piece[0]] ** 2, "freq": found.counts[piece[0]]}
         return Block(terms if len(own) else [], fields, len(x))
 
-    chunks = Sequential(lambda: found.pieces(space.basis, 2**16), False, verified=True)
+    chunks = Sequential(lambda: found.pieces(space.basis), False, verified=True)
     return _variance_test("White", first_pass(Stream(chunks, bind), KERNEL), fit.nobs)
 
 
@@ -176,8 +187,8 @@ def reset(fit: LinearFit, *data: Any, power: int = 3, **rows: Any) -> Test:
     (2, 521)
     """
     found = _rows(fit, data, rows, "RESET")
-    if whole_number(power, "power", 2) > 10:
-        raise InputError("power must be 10 or less.")
+    if whole_number(power, "power", 2) > _MOST_POWER:
+        raise InputError(f"power must be {_MOST_POWER} or less.")
     constant = fit._record.measures["has_constant"][0]
     x = found.fitted - constant * found.fitted.mean()
     x /= np.abs(x).max() or 1
@@ -205,6 +216,42 @@ def jarque_bera(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     return chi2_test("Jarque-Bera", fit.nobs * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6, 2)
 
 
+def _squared(values: Floats) -> float:
+    return float(np.einsum("i,i", values, values))
+
+
+def _differences(fit: LinearFit, found: _Rows) -> tuple[Floats, float]:
+    """U'D'DU and |D'DU|^2, for the fit's orthonormal columns U and first differences D.
+
+    Both follow from the products of rows that are one and two apart, and from the rows at the ends.
+    """
+    columns, block, n = _columns(fit), found.block, len(found.live)
+    used, one = columns.used[0], np.ones(1, bool)
+    # A residual of one makes each row's score its working columns times its weight.
+    fields: dict[str, Any] = {"response": np.ones(())}
+    if "weights" in block.fields:
+        fields["weights"] = found.spread(found.root)
+    order = found.live if n < block.length else None
+    live = Block(block.terms, fields, n, order=order)
+    live.rows.finite = True
+    basis = columns.basis.with_plain_response()
+    basis.weight_scale[:] = _squared(found.root) ** -0.5
+    ill_conditioned = columns.main.measures["condition"] > _WELL_CONDITIONED
+    table, theta = fit._spec.parameters.table, np.zeros((1, len(used)))
+    point = Point(KERNEL, table, basis, columns.whitener, ill_conditioned, theta, one)
+    pairs, triples = (live.run(window_squares, add, point, window) for window in (2, 3))
+    identity = np.diag(used.astype(float))
+    one_apart = pairs - 2 * identity
+    two_apart = triples - 3 * identity - 2 * one_apart
+    steps = 2 * identity - one_apart
+    bends = np.trace(6 * identity - 4 * one_apart + two_apart)
+    head, tail = (row_scores(live.rows, first, first + 2, point) for first in (0, n - 2))
+    for outer, inner in head, tail[::-1]:  # the sums above took in zeros beyond the ends
+        steps -= np.outer(outer, outer)
+        bends += _squared(outer - inner) - _squared(outer) - _squared(2 * outer - inner)
+    return steps, bends
+
+
 def durbin_watson(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     """The Durbin-Watson statistic over the complete rows in their order.
 
@@ -215,19 +262,12 @@ def durbin_watson(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     >>> round(fm.durbin_watson(fm.ols("lwage ~ educ", wages), wages).statistic, 2)
     1.8
     """
-    found, space = _rows(fit, data, rows, "Durbin-Watson", True), _columns(fit)
-    n, df, whitener = fit.nobs, fit.df_resid, space.whitener[0]
-    # With orthonormal columns U and differences D, the moments need U'D'DU and |D'DU|^2.
-    first, second, last = np.zeros_like(whitener), 0.0, np.zeros((len(whitener), 1))
-    for part, x in found.pieces(space.basis, 2**11, 1):
-        steps = np.diff((whitener[1:].T @ x + whitener[:1].T) * found.root[part])
-        first += steps @ steps.T
-        second, last = second + (np.diff(steps, prepend=last) ** 2).sum(), steps[:, -1:]
-    mass = found.root @ found.root
-    trace = 2 * (n - 1) - np.trace(first) / mass
-    square = 2 * (3 * n - 4) - 2 * (second + (last**2).sum()) / mass + (first**2).sum() / mass**2
+    found, n, df = _rows(fit, data, rows, "Durbin-Watson", True), fit.nobs, fit.df_resid
+    steps, bends = _differences(fit, found)
+    trace = 2 * (n - 1) - np.trace(steps)
+    square = 2 * (3 * n - 4) - 2 * bends + (steps**2).sum()
     spread = np.sqrt(max(2 * (square - trace**2 / df) / (df * (df + 2)), 1e-300))
-    statistic = float((np.diff(found.residuals) ** 2).sum() / (found.residuals**2).sum())
+    statistic = _squared(np.diff(found.residuals)) / _squared(found.residuals)
     return Test(
         "Durbin-Watson",
         statistic,

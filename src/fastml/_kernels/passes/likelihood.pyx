@@ -10,7 +10,7 @@ from ..linalg.congruence cimport mirror
 from ..tiles.cursor cimport ONES, Split, Tile
 from ..tiles.isa cimport LD, fm_matrix, padded, simd
 from ..tiles.memory cimport doubles, scratch, zeros
-from ..tiles.products cimport Blocks, Products, clear_matrix, moved, plain
+from ..tiles.products cimport Blocks, Products, clear_matrix, moved, plain, weighted_sum
 from ..tiles.records cimport Index, column_of, size_of
 from ..tiles.rows cimport Rows
 from .scores cimport Scores
@@ -118,7 +118,10 @@ cdef class Totals:
             return
         for c in range(self.count):
             moment = self.moments + c
-            if moment.degree == 1:
+            if moment.degree == 1 and not self.s.cursor.packed:
+                moment.sums.high[0] += weighted_sum(terms + c * LD, ONES, t.span)
+                self.s.cursor.direct.add_dots(moment.sums.high, t.window, terms + c * LD)
+            elif moment.degree == 1:
                 simd.dots(moment.sums.high, t.z, moment.width, t.span, terms + c * LD)
             elif moment.degree == 2:
                 simd.gram(moment.sums.high, moment.sums.ld, t.z, moment.width, t.span,
@@ -188,6 +191,8 @@ def derivatives(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int order):
     cdef double* loglik = doubles(result[0])
     cdef double* score = doubles(result[1])
     cdef double* information = doubles(result[2])
+    if order < 2:
+        s.skip_packing()
     with nogil:
         for b in range(problems):
             if not s.start(b, low, high):

@@ -5,9 +5,9 @@ from libc.stdint cimport uint64_t
 from ..families.family cimport Family
 from ..linalg.triangle cimport unpack
 from ..tiles.cursor cimport ONES, Cursor, Split, Tile
-from ..tiles.isa cimport LD, PAD, TILE, padded, simd
+from ..tiles.isa cimport LD, TILE, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
-from ..tiles.products cimport Blocks, Products, halves, products_for
+from ..tiles.products cimport Blocks, Products, halves, products_for, weighted_sum
 from ..tiles.records cimport (Digest, Fault, Tally, digests_in, faults_in, new_digests, new_faults,
                               new_tallies, tallies_in)
 from ..tiles.rows cimport OFFSET, RESPONSE, WEIGHTS, Rows
@@ -67,18 +67,6 @@ cdef void note_rounding(Cursor cursor, double* rounding) noexcept nogil:
             if rounding[c] != precision[c] and is_rounded(
                     cursor.entries.lists.value[e] / cursor.scale[c], precision[c]):
                 rounding[c] = precision[c]
-
-
-cdef double weighted_sum(const double* x, const double* weight, int span) noexcept nogil:
-    cdef double[PAD] lanes
-    cdef int i, lane
-    clear(lanes, PAD)
-    for i in range(span // PAD):
-        for lane in range(PAD):
-            lanes[lane] += x[i * PAD + lane] * weight[i * PAD + lane]
-    for lane in range(1, PAD):
-        lanes[0] += lanes[lane]
-    return lanes[0]
 
 
 cdef void count_rows(const Tile* t, Tally* tally, Digest* digest) noexcept nogil:

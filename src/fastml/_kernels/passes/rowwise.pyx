@@ -5,6 +5,7 @@ from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
 from ..tiles.cursor cimport Cursor, Split, Tile
+from ..tiles.direct cimport direct_for
 from ..tiles.isa cimport LD, TILE, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
 from ..tiles.products cimport Products, plain, products_for
@@ -26,9 +27,10 @@ cdef object fault_of(Cursor cursor):
 cdef void put(double* out, const double* values, const Tile* t) noexcept nogil:
     cdef int i
     copy(out, values, t.n)
-    for i in range(t.n if t.live < t.n else 0):
-        if t.weight[i] == 0:
-            out[i] = NAN
+    if t.live < t.n:
+        for i in range(t.n):
+            if t.weight[i] == 0:
+                out[i] = NAN
 
 
 cdef object project_compact(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener,
@@ -87,9 +89,15 @@ def project(Rows rows, Py_ssize_t low, Py_ssize_t high, basis, coefs, whitener, 
     cdef double* other = scratch(cursor.owner, k * LD if matrices else 0)
     cdef double[TILE] values
     cdef Py_ssize_t length = out.shape[1]
+    cursor.direct = direct_for(rows) if vectors == 1 and not matrices else None
     with nogil:
         cursor.start(0, low, high)
+        if cursor.direct is not None:
+            cursor.direct.aim(coef, cursor.scale, cursor.shift)
         while cursor.next():
+            if not cursor.packed:
+                put(first + t.window.first, cursor.direct.index, t)
+                continue
             for c in range(vectors):
                 simd.combine(values, t.z, k, t.span, coef + c * k)
                 put(first + c * length + t.window.first, values, t)

@@ -35,6 +35,7 @@ cdef class Scores:
     cdef double* staged
     cdef Py_ssize_t low, high, reader_problem, taken, filled
 
+    cdef int skip_packing(self) except -1
     cdef bint start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil
     cdef void fill_blocks(self) noexcept nogil
     cdef bint locate(self) noexcept nogil

@@ -2,6 +2,7 @@
 from ..families.family cimport slope_term, term_count
 from ..linalg.congruence cimport to_working
 from ..linalg.triangle cimport symmetrize
+from ..tiles.direct cimport direct_for
 from ..tiles.isa cimport LD, TILE, padded, simd
 from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
 from ..tiles.products cimport clear_matrix, plain
@@ -54,6 +55,15 @@ cdef class Scores:
             self.staging = zeros((STAGED_FIELDS + count + term_count(count), <int>STAGE))
             self.staged = doubles(self.staging)
 
+    cdef int skip_packing(self) except -1:
+        """For a pass that needs only the indices and ``cursor.direct.add_dots``, where it can."""
+        cdef int k = self.cursor.rows.width - 1
+        if (self.compact is None and not self.family.reads_last_column and not self.staged
+                and self.layout.constant and size_of(self.layout) == k
+                and self.width == k + self.family.indices - 1 and not self.ill_conditioned[0]):
+            self.cursor.direct = direct_for(self.cursor.rows)
+        return 0
+
     cdef bint start(self, Py_ssize_t problem, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
         """False if the problem is to be skipped."""
         cdef int k = self.cursor.rows.width - 1, q = self.width, i, j
@@ -78,6 +88,8 @@ cdef class Scores:
             for j in range(i, q):
                 total += self.whitener[i * q + j] * self.theta[j]
             self.coef[i] = total
+        if self.cursor.direct is not None:
+            self.cursor.direct.aim(self.coef, self.cursor.scale, self.cursor.shift)
         return True
 
     cdef void fill_blocks(self) noexcept nogil:
@@ -115,6 +127,9 @@ cdef class Scores:
         cdef int columns = index.last - index.first, i
         if self.compact is not None:
             self.compact.index(out, index - self.layout)
+            return
+        if columns and not self.cursor.packed:
+            copy(out, self.cursor.direct.index, t.span)
             return
         if index.constant and index.first == 1 and columns:
             simd.combine(out, t.z, 1 + columns, t.span, coef)

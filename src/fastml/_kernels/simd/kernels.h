@@ -35,15 +35,6 @@ typedef struct {
     int count;
 } fm_ahead;
 
-/* Rows grouped by the level of the absorbed factor that is eliminated exactly. */
-typedef struct {
-    const int64_t *start;  /* each level's first row */
-    const int32_t *other;  /* each row's levels of the other factors */
-    const double *weight;
-    int factors;           /* how many other factors there are */
-    double *sums;          /* NULL, or a row per level: see `within` */
-} fm_panel;
-
 /* A tile's mostly zero columns. Row i has the entries start[i] to start[i + 1] - 1, each in
    a column of its own, and start[0] is 0. */
 typedef struct {
@@ -64,11 +55,14 @@ typedef struct {
     void (*load)(double *out, fm_values from, int n, double scale, double shift);
     void (*load_rows)(double *tile, fm_values from, int width, int n, const double *scale,
                       const double *shift);
-    void (*add_columns)(double *out, fm_values from, ptrdiff_t column_stride, int width, int n,
-                        const double *centre, const double *coef);
     int (*probe)(double *out, const double *tile, int width, int span);
     void (*scale_rows)(double *out, const double *tile, int width, int span, const double *by);
     uint64_t (*digest)(const double *x, const uint64_t *powers, int n);
+    /* direct.c */
+    void (*add_columns)(double *out, fm_values from, ptrdiff_t column_stride, int width, int n,
+                        const double *centre, const double *coef);
+    void (*add_column_dots)(double *out, fm_values from, ptrdiff_t column_stride, int width, int n,
+                            const double *centre, const double *v);
     /* householder.c */
     void (*reflect)(double *r, int ldr, double *tile, int pivots, int width, int span,
                     fm_ahead *ahead);
@@ -88,12 +82,8 @@ typedef struct {
     /* groups.c */
     void (*scatter)(double *table, int ld, const int32_t *code, const double *tile, int width,
                     int span);
-    void (*subtract)(double *tile, int width, int span, const double *table, int ld,
-                     const int32_t *code);
     void (*moving_sum)(double *tile, int width, int n, double *ring, int ld, int64_t window,
                        int64_t position);
-    void (*within)(double *out, const double *x, int ld, fm_panel panel, int64_t first,
-                   int64_t last);
     /* extended.c */
     double (*residual_products)(double *high, double *low, const double *tile, int width, int span,
                                 const double *coef_high, const double *coef_low,

@@ -107,52 +107,6 @@ static void load_rows(double *tile, fm_values from, int width, int n, const doub
     else transpose_rows(tile, from, width, n, scale, shift, 0);
 }
 
-/* How far ahead of its reads `add_columns` prefetches, in bytes: a few waits for memory. */
-#define AHEAD 2048
-
-INLINE void add_row_major(double *out, fm_values from, int width, int n, const double *centre,
-                          const double *coef) {
-    int whole = width / VL * VL, rest = width - whole;
-    for (int i = 0; i < n; i += VL) {
-        const double *row[VL];
-        vec sum[VL];
-        UNROLL for (int r = 0; r < VL; r++) {
-            row[r] = (const double *)(from.data + from.stride * least(i + r, n - 1));
-            sum[r] = splat(0);
-        }
-        for (int j = 0; j < VL * width; j += 8) prefetch((const char *)row[0], j + AHEAD / 8);
-        for (int j = 0; j < whole; j += VL)
-            UNROLL for (int r = 0; r < VL; r++)
-                sum[r] = madd(load(row[r] + j) - load(centre + j), load(coef + j), sum[r]);
-        if (rest) {
-            vec middle = load_first(centre + whole, rest, 0), by = load_first(coef + whole, rest, 0);
-            UNROLL for (int r = 0; r < VL; r++)
-                sum[r] = madd(load_first(row[r] + whole, rest, 0) - middle, by, sum[r]);
-        }
-        store(out + i, load(out + i) + lane_sums(sum));
-    }
-}
-
-/* out_i += sum_j (x_ij - centre_j) coef_j, straight from the caller's aligned doubles, which are
-   adjacent along a row or down a column. May write up to the tile's span. */
-static void add_columns(double *out, fm_values from, ptrdiff_t column_stride, int width, int n,
-                        const double *centre, const double *coef) {
-    if (from.stride != 8) {
-        add_row_major(out, from, width, n, centre, coef);
-        return;
-    }
-    for (int j = 0; j < width; j++) {
-        const double *x = (const double *)(from.data + j * column_stride);
-        vec middle = splat(centre[j]), by = splat(coef[j]);
-        int i = 0;
-        for (; i + VL <= n; i += VL) {
-            prefetch((const char *)x, i + AHEAD / 8);
-            store(out + i, madd(load(x + i) - middle, by, load(out + i)));
-        }
-        if (i < n) store(out + i, madd(load_first(x + i, n - i, 0) - middle, by, load(out + i)));
-    }
-}
-
 /* Whether any value is not finite. If so, out[i] is NaN for the rows that hold one, else 0. */
 static int probe(double *out, const double *tile, int width, int span) {
     vec sum[FM_PAD] = {{0}};

@@ -1,4 +1,5 @@
 /* One translation unit per instruction set; the build names it in FM_TABLE. */
+#include "direct.c"
 #include "effects.c"
 #include "entries.c"
 #include "extended.c"
@@ -13,6 +14,7 @@ const fm_kernels FM_TABLE = {
     .load = load_column,
     .load_rows = load_rows,
     .add_columns = add_columns,
+    .add_column_dots = add_column_dots,
     .probe = probe,
     .scale_rows = scale_rows,
     .digest = digest,
@@ -25,9 +27,7 @@ const fm_kernels FM_TABLE = {
     .matmul = matmul,
     .add_large_product = add_large_product,
     .scatter = scatter,
-    .subtract = subtract,
     .moving_sum = moving_sum,
-    .within = within,
     .residual_products = residual_products,
     .exact_matmul = exact_matmul,
     .entry_index = entry_index,

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
+from .direct cimport Direct
 from .entries cimport Entries
 from .isa cimport fm_ahead, fm_entries
 from .records cimport Fault
@@ -51,6 +52,8 @@ cdef struct Split:
 cdef class Cursor:
     cdef Rows rows
     cdef Entries entries  # None unless the cursor is compact
+    cdef Direct direct  # if a pass sets it, a tile whose index is finite has no regressors
+    cdef bint packed  # whether this one has them
     cdef list owner
     cdef Tile tile
     cdef fm_ahead ahead

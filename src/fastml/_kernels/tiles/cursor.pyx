@@ -88,7 +88,9 @@ cdef class Cursor:
                 self.picks[i] = order[first + i * self.step] if order else first + i * self.step
             t.window.index = self.picks
         copy(t.z, ONES, t.span)
-        self.load(False)
+        self.packed = self.direct is None or not self.direct.evaluate(t.window)
+        if self.packed:
+            self.load(False)
         self.load_fields()
         self.pad()
         self.weigh()
@@ -96,7 +98,8 @@ cdef class Cursor:
         if t.field[<int>EXPOSURE]:
             self.expose()
         self.position += t.n * self.step + self.rows.skip * TILE
-        self.look_ahead()
+        if self.packed:
+            self.look_ahead()
         return True
 
     cdef Split split(self, bint with_response) noexcept nogil:
@@ -214,7 +217,7 @@ cdef class Cursor:
     cdef void exclude_bad_values(self) noexcept nogil:
         """Missing values come first, because a row that is dropped cannot be at fault."""
         cdef Tile* t = &self.tile
-        cdef bint dense = simd.probe(self.flag, t.z + LD, t.width - 2, t.span)
+        cdef bint dense = self.packed and simd.probe(self.flag, t.z + LD, t.width - 2, t.span)
         cdef bint listed = self.entries is not None and not self.entries.all_finite(t.n)
         cdef bint[FIELDS] suspect
         cdef double[TILE] unused
@@ -266,7 +269,7 @@ cdef class Cursor:
         cdef double x
         for i in range(t.span):
             self.flag[i] = t.weight[i] != 0
-        simd.scale_rows(t.z, t.z, t.width - 1, t.span, self.flag)
+        simd.scale_rows(t.z, t.z, t.width - 1 if self.packed else 1, t.span, self.flag)
         if self.entries is not None:
             for i in range(t.n):
                 if t.weight[i] == 0:
@@ -325,7 +328,7 @@ cdef class Cursor:
         cdef Tile* t = &self.tile
         cdef double* y = t.z + (t.width - 1) * LD
         cdef const double* offset = t.field[<int>OFFSET]
-        cdef int i, f, first = 0
+        cdef int i
         if offset:
             for i in range(t.n):
                 y[i] = values[i] - offset[i]
@@ -333,10 +336,3 @@ cdef class Cursor:
         simd.load(y, fm_values(<const char*>values, 8, NULL, FM_F64, 0), t.n, t.scale, t.origin)
         if self.rows.absorbed is not None:
             self.rows.absorbed.subtract(t.z, t.window.index, t.window.first, t.n)
-        if not self.rows.effects:
-            return
-        for f in range(self.rows.factor_count):
-            simd.subtract(t.z, t.width, t.span, self.rows.effects, padded(t.width),
-                          self.read_codes(self.rows.factors + f, first))
-            first += self.rows.factors[f].levels
-        self.pad()

@@ -22,13 +22,6 @@ cdef extern from "simd/kernels.h" nogil:
         const char** run
         int count
 
-    ctypedef struct fm_panel:
-        const int64_t* start
-        const int32_t* other
-        const double* weight
-        int factors
-        double* sums
-
     ctypedef struct fm_entries:
         int32_t* start
         int32_t* column
@@ -47,6 +40,8 @@ cdef extern from "simd/kernels.h" nogil:
                           const double*) noexcept nogil
         void (*add_columns)(double*, fm_values, ptrdiff_t, int, int, const double*,
                             const double*) noexcept nogil
+        void (*add_column_dots)(double*, fm_values, ptrdiff_t, int, int, const double*,
+                                const double*) noexcept nogil
         int (*probe)(double*, const double*, int, int) noexcept nogil
         void (*scale_rows)(double*, const double*, int, int, const double*) noexcept nogil
         uint64_t (*digest)(const double*, const uint64_t*, int) noexcept nogil
@@ -62,9 +57,7 @@ cdef extern from "simd/kernels.h" nogil:
         void (*add_large_product)(double*, const double*, ptrdiff_t, ptrdiff_t, const double*,
                                   ptrdiff_t, int, int, int, double) noexcept nogil
         void (*scatter)(double*, int, const int32_t*, const double*, int, int) noexcept nogil
-        void (*subtract)(double*, int, int, const double*, int, const int32_t*) noexcept nogil
         void (*moving_sum)(double*, int, int, double*, int, int64_t, int64_t) noexcept nogil
-        void (*within)(double*, const double*, int, fm_panel, int64_t, int64_t) noexcept nogil
         double (*residual_products)(double*, double*, const double*, int, int, const double*,
                                     const double*, const double*) noexcept nogil
         void (*exact_matmul)(fm_matrix, fm_matrix, ptrdiff_t, fm_matrix, int, int,

@@ -31,6 +31,7 @@ cdef inline fm_matrix moved(fm_matrix matrix, Py_ssize_t by) noexcept nogil:
     return matrix
 
 
+cdef double weighted_sum(const double* x, const double* weight, int span) noexcept nogil
 cdef void clear_matrix(fm_matrix matrix, Py_ssize_t count) noexcept nogil
 cdef void add_by_group(double* table, Py_ssize_t ld, const int32_t* codes,
                        const Split* rows) noexcept nogil

@@ -5,12 +5,24 @@ Whitening would fill the rows, so ill-conditioned ones are summed in double-doub
 instead. That is ``extended``, and then every ``fm_matrix`` given must have low parts.
 """
 from .cursor cimport ONES
-from .isa cimport LD, TILE, padded, simd
+from .isa cimport LD, PAD, TILE, padded, simd
 from .memory cimport clear, scratch
 
 # Rows and columns of the squares in which a matrix is transposed, so that they stay in cache.
 cdef enum:
     SQUARE = 32
+
+
+cdef double weighted_sum(const double* x, const double* weight, int span) noexcept nogil:
+    cdef double[PAD] lanes
+    cdef int i, lane
+    clear(lanes, PAD)
+    for i in range(span // PAD):
+        for lane in range(PAD):
+            lanes[lane] += x[i * PAD + lane] * weight[i * PAD + lane]
+    for lane in range(1, PAD):
+        lanes[0] += lanes[lane]
+    return lanes[0]
 
 
 cdef void clear_matrix(fm_matrix matrix, Py_ssize_t count) noexcept nogil:

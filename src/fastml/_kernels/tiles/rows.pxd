@@ -72,13 +72,11 @@ cdef class Rows:
     cdef Term* terms
     cdef int term_count
     cdef Operand* operands
-    cdef int operand_count, factor_count, skip
-    cdef Operand* factors
+    cdef int operand_count, skip
     cdef Effects absorbed
     cdef Operand field[FIELDS]
     cdef const int64_t* order
     cdef const int64_t* bounds
-    cdef const double* effects
     cdef double* precision  # of each column, if some are stored in less than double precision
 
     cdef int note_precision(self) except -1

@@ -2,6 +2,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..._types import Array, Floats
+from .dummies import Effects
 
 FIELD_NAMES: tuple[str, ...]
 
@@ -16,8 +17,7 @@ class Rows:
         drop: bool = False,
         order: Array | None = None,
         bounds: Array | None = None,
-        factors: Sequence[tuple[Array, int]] = (),
-        effects: Floats | None = None,
+        effects: Effects | None = None,
         skip: int = 0,
     ) -> None: ...
     @property

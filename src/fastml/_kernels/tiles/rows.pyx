@@ -83,15 +83,15 @@ cdef class Rows:
     factor's codes and its coding, or a ``SparseMatrix``, which must be a term by itself.
     Regressors of three dimensions and fields of two differ by problem. With ``bounds``, problem b
     has the rows ``order[bounds[b]:bounds[b + 1]]``.
-    ``effects`` has one padded row per level of the ``factors``, to be subtracted from each row.
+    Absorbed ``effects`` are subtracted from each row.
     Fields that ``Field`` does not name take the places from OWN on, in the order given.
     Passes jump ``skip`` tiles after each one that they read.
     """
 
     def __cinit__(self, terms, dict fields, Py_ssize_t length, Py_ssize_t problems=1,
-                  bint drop=False, order=None, bounds=None, factors=(), effects=None,
+                  bint drop=False, order=None, bounds=None, Effects effects=None,
                   int skip=0):
-        cdef int count = len(factors), position, own = 0
+        cdef int count = 0, position, own = 0
         cdef Operand* operand
         cdef Term* term
         for operands in terms:
@@ -112,10 +112,6 @@ cdef class Rows:
             plan_entries(term)
             self.width += term.width
         self.operand_count = operand - self.operands
-        self.factors, self.factor_count = operand, len(factors)
-        for position, (codes, levels) in enumerate(factors):
-            self.describe(operand + position, codes, 2)
-            operand[position].levels = levels
         for name, given in fields.items():
             field = FIELD_NUMBERS.get(name)
             if field is None:
@@ -128,9 +124,7 @@ cdef class Rows:
         self.note_precision()
         self.order = NULL if order is None else longs(order)
         self.bounds = NULL if bounds is None else longs(bounds)
-        if isinstance(effects, Effects):
-            self.absorbed, effects = effects, None
-        self.effects = NULL if effects is None else doubles(effects)
+        self.absorbed = effects
         self.compare_costs()
 
     cdef int note_precision(self) except -1:
@@ -162,8 +156,7 @@ cdef class Rows:
                 for j in range(term.width):
                     columns += term.operands.frequent[j]
         # Subtracting absorbed effects fills every column.
-        self.compact = (not self.effects and self.absorbed is None
-                        and plain_cost(columns, entries) < WORTHWHILE * dense)
+        self.compact = self.absorbed is None and plain_cost(columns, entries) < WORTHWHILE * dense
         # A dense tile that is ill-conditioned costs double: it is whitened first.
         self.extends = self.compact and extended_cost(columns, entries) < 2 * WORTHWHILE * dense
         self.entries = entries
