@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from samples import close
@@ -37,6 +38,26 @@ def test_durbin_watson_moments(wages):
     spread = np.sqrt(2 * (np.trace(MA @ MA) - 36 * mean**2) / (36 * 38))
     test = fm.durbin_watson(fm.ols(FORMULA, data), data)
     close(test.pvalue, 2 * norm.sf(abs(test.statistic - mean) / spread))
+
+
+@pytest.mark.once
+def test_durbin_watson_over_several_blocks_with_a_factor_weights_and_gaps(rng):
+    from scipy.stats import norm
+
+    n = 40_000
+    data = pd.DataFrame({"g": np.arange(n) // 1000, "x": rng.standard_normal(n).cumsum()})
+    data = data.assign(y=rng.standard_normal(n), w=rng.uniform(1, 3, n))
+    data.loc[::11, "x"] = np.nan
+    kept = data.dropna()
+    X = np.column_stack([kept.x, pd.get_dummies(kept.g)]) * np.sqrt(kept.w.to_numpy())[:, None]
+    steps = np.diff(np.linalg.qr(X)[0], axis=0)
+    rows, df = len(kept), len(kept) - X.shape[1]
+    trace = 2 * (rows - 1) - (steps**2).sum()
+    bends = (np.diff(steps, axis=0, prepend=0, append=0) ** 2).sum()
+    square = 2 * (3 * rows - 4) - 2 * bends + ((steps.T @ steps) ** 2).sum()
+    spread = np.sqrt(2 * (square - trace**2 / df) / (df * (df + 2)))
+    test = fm.durbin_watson(fm.ols("y ~ x + C(g)", data, weights="w"), data)
+    close(test.pvalue, 2 * norm.sf(abs(test.statistic - trace / df) / spread))
 
 
 @pytest.mark.parametrize("test", [fm.breusch_pagan, fm.white, fm.reset, fm.jarque_bera])

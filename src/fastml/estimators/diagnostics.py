@@ -228,14 +228,13 @@ def _differences(fit: LinearFit, found: _Rows) -> tuple[Floats, float]:
     columns, block, n = _columns(fit), found.block, len(found.live)
     used, one = columns.used[0], np.ones(1, bool)
     # A residual of one makes each row's score its working columns times its weight.
-    fields: dict[str, Any] = {"response": np.ones(())}
-    if "weights" in block.fields:
-        fields["weights"] = found.spread(found.root)
+    root = found.spread(found.root) if "weights" in block.fields else np.ones(())
+    fields = {"response": np.ones(()), "weights": np.asarray(root / _squared(found.root) ** 0.5)}
     order = found.live if n < block.length else None
     live = Block(block.terms, fields, n, order=order)
     live.rows.finite = True
     basis = columns.basis.with_plain_response()
-    basis.weight_scale[:] = _squared(found.root) ** -0.5
+    basis.weight_scale[:] = 1
     ill_conditioned = columns.main.measures["condition"] > _WELL_CONDITIONED
     table, theta = fit._spec.parameters.table, np.zeros((1, len(used)))
     point = Point(KERNEL, table, basis, columns.whitener, ill_conditioned, theta, one)
