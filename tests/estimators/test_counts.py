@@ -53,6 +53,9 @@ def test_inflation_without_a_maximum(rng):
     data = {"y": np.where(group, extra + (extra == 0), extra), "group": group}
     with pytest.raises(fm.ConvergenceError, match="inflate:group"):
         fm.poisson("y ~ 1", data, inflate="group")
+    data = {"y": extra * (np.arange(400) > 20), "group": np.arange(400) <= 20}
+    with pytest.raises(fm.ConvergenceError, match="inflate:group"):
+        fm.poisson("y ~ 1", data, inflate="group")
     with pytest.raises(fm.InputError, match="whole"):
         fm.poisson(extra / 2, X[:, 1:], **options)
 

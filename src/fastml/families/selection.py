@@ -25,7 +25,7 @@ from .means import (
 )
 
 # Values of atanh rho on each side of 0. They reach 0.9993, from where a search goes on.
-_GRID = 0.3, 0.6, 1.0, 1.5, 2.2, 3.0, 4.0
+_GRID = 0.4, 0.9, 1.6, 2.6, 4.0
 # Peaks are compared to this accuracy in the indices, which leaves 1e-10 a row in their heights.
 _FINE = 1e-5
 
