@@ -289,6 +289,11 @@ def vif(fit: RegressionFit) -> dict[str, float]:
     if not isinstance(fit, RegressionFit) or fit._spec.endog:
         raise InputError("vif is for a fit with regressors and without instruments.")
     space = _columns(fit)
+    if space.sampled:
+        raise InputError(
+            "A large likelihood keeps no exact sums of squares of its columns. Take vif of an ols "
+            "fit to the same regressors."
+        )
     used = np.flatnonzero(space.used[0, 1 : 1 + fit._spec.layout.main_width]) + 1
     inverse = space.whitener[0][np.ix_(used, used)]
     factors = np.full(space.used.shape[1], np.inf)

@@ -1,5 +1,5 @@
 """Cholesky solves and inverses on the parameters that a model uses."""
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 
 from ..tiles.memory cimport doubles, flags, scratch, zeros
 from ..tiles.products cimport plain
