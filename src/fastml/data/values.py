@@ -112,17 +112,23 @@ def _convert(array: Array, name: str) -> Array:
     return result
 
 
-def _as_array(given: Any, name: str) -> tuple[Array, Flags | None]:
+def as_array(given: Any, name: str) -> Array:
+    """A masked array if any of it is masked."""
     if hasattr(given, "tocsr"):
         raise InputError(f"{name} is sparse. Pass a dense array, or use factors in a formula.")
     try:
         if isinstance(given, list | tuple) and np.ma.MaskedArray in set(map(type, given)):
             given = np.ma.array(given)  # np.asarray would drop the rows' masks
-        array = np.asarray(given)
+        return given if np.ma.is_masked(given) else np.asarray(given)
     except ValueError:
         raise InputError(f"{name} is ragged: its rows differ in length.") from None
-    masked = type(given) is not np.ndarray and np.ma.is_masked(given)
-    return array, np.ma.getmaskarray(given) if masked else None
+
+
+def _as_array(given: Any, name: str) -> tuple[Array, Flags | None]:
+    array = as_array(given, name)
+    return np.asarray(array), np.ma.getmaskarray(array) if isinstance(
+        array, np.ma.MaskedArray
+    ) else None
 
 
 def numbers(given: Any, name: str) -> tuple[Any, Flags | None]:

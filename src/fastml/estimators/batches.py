@@ -13,10 +13,10 @@ from .._types import Array, Flags
 from ..analysis.record import Record, Spec
 from ..data.block import Block
 from ..data.ids import Grouping, encode_array
-from ..data.layout import Design, factor_fields
+from ..data.layout import Design
 from ..data.progress import progress_bar
 from ..data.threads import map_merge
-from ..errors import FastmlError, InputError
+from ..errors import ConvergenceError, IdentificationError, InputError, SeparationError
 from ..results.batch import Batch
 from ..results.parts import Part, Singles, Stacked, failure_of
 from .plan import Plan, lay_out
@@ -108,12 +108,11 @@ def _alone(design: Design, block: Block, problem: int) -> tuple[Design, Array | 
         return grouping if shared else _only_present(grouping, pick(grouping.codes))
 
     absorbed = list(map(own, design.absorbed))
-    alone = replace(block, factors=(), clusters=())
+    alone = replace(block, clusters=())
     if rows is not None:
         alone, problem = replace(alone, order=rows, bounds=np.array([0, len(rows)]), problems=1), 0
     alone = replace(
         alone.alone(problem),
-        factors=factor_fields(absorbed),
         clusters=list(map(own, block.clusters)),
     )
     slopes = tuple(tuple(map(pick, columns)) for columns in design.slopes)
@@ -163,7 +162,7 @@ def _solve_chunk(plan: Plan[Any], design: Design, spec: Spec, first: int, last: 
             parts += _compact(
                 Stacked(_solve_alone(own, design, spec, block, problem), spec, result)
             )
-        except FastmlError as error:
+        except (ConvergenceError, IdentificationError, SeparationError) as error:
             parts.append(Singles([failure_of(error)], spec.names))
     return parts
 

@@ -141,7 +141,7 @@ class Within(NamedTuple):
 
         left = np.ascontiguousarray(left.reshape(stack.shape).swapaxes(0, 1))
         fields = {"response": left[..., -1]}
-        source = replace(block, terms=[(left[..., :-1],)], fields=fields, factors=())
+        source = replace(block, terms=[(left[..., :-1],)], fields=fields)
         design, template = self.design._replace(source=source, absorbed=()), self.template
         record = self.plan.model.solve(design, self.spec, self.plan)
 
@@ -156,7 +156,7 @@ class Within(NamedTuple):
             ),
             df_resid=template.df_resid.repeat(problems),
             total=response.var(1) * record.basis.response_scale**2,
-            digest=first_pass(replace(block, terms=(), factors=()), self.spec.family.kernel).digest,
+            digest=first_pass(replace(block, terms=()), self.spec.family.kernel).digest,
             effects=template.effects,
         )
         sound = usable.reshape(problems, width).all(1) & (record.se > 0).all(1)

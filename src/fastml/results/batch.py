@@ -22,7 +22,7 @@ from .batch_delta import delta_of
 from .batch_rows import Groups, on_rows
 from .fit import Fit, frozen
 from .linear import OVERALL
-from .parts import Failure, Part, Stacked
+from .parts import Failure, Part
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -129,7 +129,14 @@ class Batch(Generic[F]):
         return np.stack([self.params - margin, self.params + margin], 2)
 
     @explained
-    def wald(self, restrictions: Any = None, values: Any = None, *, term: Any = None, before: object = None) -> Test:
+    def wald(
+        self,
+        restrictions: Any = None,
+        values: Any = None,
+        *,
+        term: Any = None,
+        before: object = None,
+    ) -> Test:
         """Test the same restrictions in every fit. The arguments are those of a fit's ``wald``.
 
         The test's members are arrays, with NaN where the fit failed, dropped a column that the
@@ -208,6 +215,9 @@ class Batch(Generic[F]):
     def __len__(self) -> int:
         return int(self._starts[-1])
 
+    def __contains__(self, key: object) -> bool:
+        return plain_label(key) in self._places
+
     def __iter__(self) -> Iterator[F]:
         return (self[problem] for problem in range(len(self)))
 
@@ -259,15 +269,23 @@ class Batch(Generic[F]):
         ]
         return replace(self, _parts=parts, keys=None if self.keys is None else self.keys[chosen])
 
-    def _hypothesis(self, restrictions: Any, values: Any, term: Any, before: Any) -> tuple[Floats, Floats]:
+    def _hypothesis(
+        self, restrictions: Any, values: Any, term: Any, before: Any
+    ) -> tuple[Floats, Floats]:
+        if (restrictions is None) == (term is None):
+            raise InputError("Give either restrictions, such as 'a = b' or ['a', 'b'], or term=.")
         if term is None and before is None:
             matrix, wanted = linear_restrictions(restrictions, values, self.names)
         else:
             fits = (self._member(problem) for problem in np.flatnonzero(self.ok).tolist())
-            spec = next((f._spec for f in fits if isinstance(f, Fit) and f.names == self.names), None)
+            spec = next(
+                (f._spec for f in fits if isinstance(f, Fit) and f.names == self.names), None
+            )
             if spec is None:
-                raise InputError("No fit has all of the batch's terms. Name the parameters instead.")
-            estimated = ~np.isnan(self.params).all(0)
+                raise InputError(
+                    "No fit has all of the batch's terms. Name the parameters instead."
+                )
+            estimated = np.count_nonzero(~np.isnan(self.params), 0) > 0
             matrix, wanted = hypothesis(spec, estimated, restrictions, values, term, before)
         size = np.abs(matrix).max(1, keepdims=True)
         if np.linalg.matrix_rank(matrix / np.where(size > 0, size, 1)) < len(matrix):

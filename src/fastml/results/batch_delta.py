@@ -24,6 +24,14 @@ def _on_columns(function: Function, params: Floats, names: tuple[str, ...]) -> F
     return np.moveaxis(np.asarray(function(by_name(params.T.copy(), names)), float), -1, 0)
 
 
+def _on_one(function: Function, params: Floats, names: tuple[str, ...]) -> Floats:
+    value = function(by_name(params.copy(), names))
+    try:
+        return np.asarray(value, float)
+    except (TypeError, ValueError):
+        raise InputError("The function must return a number or an array of numbers.") from None
+
+
 def _acts_on_each(function: Function, params: Floats, names: tuple[str, ...]) -> Floats | None:
     """The values, or None if the function needs single numbers or would mix the problems."""
     try:
@@ -33,7 +41,7 @@ def _acts_on_each(function: Function, params: Floats, names: tuple[str, ...]) ->
     if len(values) != len(params):
         return None
     for problem in 0, len(params) // 2, -1:
-        alone = np.asarray(function(by_name(params[problem].copy(), names)), float)
+        alone = _on_one(function, params[problem], names)
         if alone.shape != values.shape[1:] or not np.allclose(
             alone, values[problem], _SAME, 0, True
         ):
@@ -77,7 +85,7 @@ def _alone(result: Any, function: Function) -> tuple[Any, Any]:
         raise InputError(
             f"The estimator gave a {type(result).__name__}, which has no delta method."
         )
-    if not np.isfinite(function(by_name(result.params.copy(), result.names))).all():
+    if not np.isfinite(_on_one(function, result.params, result.names)).all():
         return np.nan, np.nan
     found = result.delta(function)
     return found.estimate, found.se

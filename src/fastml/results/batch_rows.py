@@ -17,7 +17,7 @@ from .._types import Array, Flags, Floats
 from ..analysis.index import INDEX_ROLES
 from ..data.block import Block, column, offset_of
 from ..data.ids import Codes, cross, plain_label
-from ..data.roles import joined
+from ..data.roles import Gatherer, joined
 from ..data.values import is_frame, is_record, labels, length_of, numbers, several_ids, take_rows
 from ..errors import InputError
 from ..families.means import identity
@@ -55,7 +55,8 @@ def _read_ids(given: Any, data: Any) -> Codes:
         return labels(given, "by")
     from ..data.frames import as_frame
 
-    return as_frame(data).labels(given)
+    frame = as_frame(data)
+    return Gatherer(frame.length, True, frame).labels(given, "by")
 
 
 class Rows(NamedTuple):

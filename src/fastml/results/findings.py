@@ -69,6 +69,8 @@ def _one_quantity(result: Any, level: float | None) -> Finding:
     if len(result) not in (2, 3):
         raise _unreadable(result)
     estimate, se, df = map(_numbers, (*result, np.inf)[:3])
+    if any(each.shape not in ((), estimate.shape) for each in (se, df)):
+        raise InputError(f"An estimate has the shape {estimate.shape}, and its error {se.shape}.")
     margin = np.nan if level is None else critical_value(level, df) * se
     return Finding(estimate, se, estimate - margin, estimate + margin, df=df)
 
@@ -94,6 +96,11 @@ def findings_of(result: Any, level: float | None, stacked: bool) -> Findings:
         elif hasattr(result, "_df"):
             whole = whole._replace(df=np.broadcast_to(result._df, result.se.shape))
         return _by_name(whole, result.names)
+    if type(result) is tuple and level is None:
+        raise InputError(
+            "A tuple may be several estimates, or an estimate and its error. Return an array of "
+            "estimates, or a dictionary such as {'slope': (estimate, se)}."
+        )
     whole = _one_quantity(result, level)
     if whole.estimate is None:
         return {TEST: whole}

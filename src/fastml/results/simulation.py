@@ -128,7 +128,7 @@ class Simulation:
         """The cells of the grid that have these values, as in ``select(n=50)``."""
         cells = self._cells
         for name, value in values.items():
-            position_of(name, self._grid)
+            self._variable(name)
             known = dict.fromkeys(cell[name] for cell in cells.values())
             cells = {place: cell for place, cell in cells.items() if cell[name] == value}
             if not cells:
@@ -137,6 +137,7 @@ class Simulation:
 
     def __getitem__(self, key: str | tuple[str, str]) -> Estimate[Floats]:
         estimator, *parameter = key if isinstance(key, tuple) else (key,)
+        estimator = str(estimator)
         position_of(estimator, list(dict.fromkeys(row.estimator for row in self._rows)))
         rows = [row for row in self._rows if row.estimator == estimator]
         names = list(dict.fromkeys(row.parameter for row in rows))
@@ -192,7 +193,7 @@ class Simulation:
             names = [f"{row.estimator}: {row.parameter}" for row in rows]
             return draw_intervals(ax, names, self._intervals(rows, measure), mark, title)
         varying = [name for name in self._grid if len(set(self._values(rows, name))) > 1]
-        along = self._grid[position_of(x or (varying or self._grid)[0], self._grid)]
+        along = self._variable(x or (varying or self._grid)[0])
         panels = self._panels(rows, [name for name in varying if name != along])
         axes = _panel_axes(ax, len(panels))
         for each, (title, own) in zip(axes, panels.items(), strict=True):
@@ -213,6 +214,11 @@ class Simulation:
     @property
     def _grid(self) -> list[str]:
         return list(next(iter(self._cells.values())))
+
+    def _variable(self, name: str) -> str:
+        if not self._grid:
+            raise UnknownName(f"The study has no grid, and so no variable {name!r}.")
+        return self._grid[position_of(name, self._grid)]
 
     @property
     def _rows(self) -> list[Row]:

@@ -12,7 +12,15 @@ from ..data.block import Block
 from ..data.ids import Codes, cross, in_order, plain_keys
 from ..data.matrices import numbered, read_matrix
 from ..data.roles import joined
-from ..data.values import check_indexes, is_frame, length_of, numbers, several_ids, take_rows
+from ..data.values import (
+    as_array,
+    check_indexes,
+    is_frame,
+    length_of,
+    numbers,
+    several_ids,
+    take_rows,
+)
 from ..errors import InputError
 from ..estimators.batches import run_many, solve_all
 from ..estimators.plan import lay_out, plan_of, planner_of
@@ -26,11 +34,11 @@ F = TypeVar("F")
 
 def _by_problem(given: Any, rows: int | None) -> tuple[Any, Array | None]:
     """Values with a leading axis of problems, and the problems' names if a frame gives them."""
-    if not is_frame(given):
+    if not (is_frame(given) or isinstance(given, dict)):
         return given, None
-    from ..data.frames import Frame
+    from ..data.frames import as_frame
 
-    frame = Frame(given)
+    frame = as_frame(given)
     names = np.array(list(frame.columns.values()), object)
     values = np.array([frame.numbers(name).dense() for name in frame.columns])
     fits = rows == frame.length, rows == len(names)
@@ -139,7 +147,10 @@ def fit_many(
     require_function(estimator, "The estimator")
     if isinstance(Y, str):
         raise InputError("fit_many takes arrays. For one fit per group of a frame, use fit_by.")
-    shape = getattr(X, "shape", None) or np.shape(X)
+    Y, X = (
+        as_array(a, name) if isinstance(a, list | tuple) else a for a, name in ((Y, "Y"), (X, "X"))
+    )
+    shape = np.shape(X)
     rows = shape[len(shape) == 3] if shape else None
     if varying is not None and np.ndim(Y) == 1:
         rows = length_of(Y)

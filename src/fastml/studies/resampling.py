@@ -22,6 +22,7 @@ from ..data.values import (
 )
 from ..errors import InputError
 
+_OF_STUDY = ("threads", "progress")  # they are not for each call of a user's function
 _NOT_ROWS = ("names", "start", "endog")  # they go by column, whatever their length
 
 
@@ -34,7 +35,8 @@ class Call(NamedTuple):
 
     def run(self, estimator: Callable[..., Any]) -> Any:
         first = (self.y,) if self.X is None else (self.y, self.X)
-        return estimator(*first, **self.options)
+        options = {name: given for name, given in self.options.items() if name not in _OF_STUDY}
+        return estimator(*first, **options)
 
     @property
     def table(self) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from ..analysis.distributions import check_level
 from ..analysis.names import find_name
 from ..data.progress import progress_bar
+from ..data.values import is_record
 from ..errors import InputError, listing
 from ..estimators.options import whole_number
 from ..habits import explained
@@ -30,11 +31,11 @@ _ADVICE = "To call it on one data set at a time, pass vectorized=False."
 
 def _for_cell(given: Any, cell: Cell) -> Any:
     """``truth`` or ``null``, which may be a function of some of the grid's variables."""
-    if not callable(given):
-        return given
-    parameters = parameters_of(given)
-    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return given(**{key: v for key, v in cell.values.items() if takes_all or key in parameters})
+    if callable(given):
+        parameters = parameters_of(given)
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        given = given(**{k: v for k, v in cell.values.items() if takes_all or k in parameters})
+    return dict(given) if is_record(given) and hasattr(given, "keys") else given
 
 
 def _by_name(given: Any, names: Sequence[str], what: str) -> dict[str, float]:
@@ -176,14 +177,15 @@ def _requests(estimator: Callable[..., Any]) -> dict[str, float]:
     }
 
 
-def _check_reported(tally: Tally, truth: Any) -> None:
+def _check_reported(tally: Tally, named: Mapping[str, Any]) -> None:
     if not tally.moments:
         causes = dict.fromkeys(cause for _, _, cause in tally.failures)
         raise InputError(f"No data set gave a result: {listing(causes) or 'none was returned'}.")
     reported = list({row.parameter for row in tally.moments})
-    for name, value in truth.items() if isinstance(truth, Mapping) else ():
-        if find_name(str(name), reported) is None and not np.isnan(value):
-            raise InputError(f"No estimator has the parameter {name!r} that truth names.")
+    for what, given in named.items():
+        for name, value in given.items() if isinstance(given, Mapping) else ():
+            if find_name(str(name), reported) is None and not np.isnan(value):
+                raise InputError(f"The study reports no parameter {name!r}, which {what} names.")
 
 
 @explained
@@ -254,6 +256,7 @@ def simulate(
     check_level(level)
     if not isinstance(estimators, Mapping) or not estimators:
         raise InputError("estimators must be a dictionary of functions by name.")
+    estimators = {str(name): function for name, function in estimators.items()}
     for name, function in [("draw", draw), *estimators.items()]:
         require_function(function, repr(name))
     check_kept(total * len(cells), len(estimators) * keep_draws)
@@ -291,5 +294,5 @@ def simulate(
             executor=executor,
             done=lambda task: advance(study.size_of(task)),
         )
-    _check_reported(tally, truth)
+    _check_reported(tally, {"truth": _for_cell(truth, cells[0]), "null": _for_cell(null, cells[0])})
     return Simulation(tally, {place: cell.labels for place, cell in enumerate(cells)}, total, level)

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy
 
-from .memory cimport ints
+from .memory cimport ints, prefetch
 
 
 # The three structures of the interface, whose layout Arrow's specification fixes.
@@ -56,6 +56,8 @@ cdef enum Storage:
 cdef enum:
     INLINE = 12  # a view holds text of up to this many bytes itself
     ENDS = 16  # the bytes that a key's head and tail cover
+    AHEAD = 64  # rows that are hashed before any is looked up, so that their cache misses overlap
+    CACHED_BITS = 14  # a table of this many stays in the cache with its keys
 
 
 cdef struct Text:
@@ -119,15 +121,20 @@ cdef inline uint64_t mix(uint64_t total, uint64_t word) noexcept nogil:
     return (total ^ total >> 32 ^ word) * MIXER
 
 
-cdef inline int32_t* find(const Table* table, Key key, const char* start) noexcept nogil:
-    """The slot that holds the text's code + 1, or the empty one where it belongs."""
+cdef inline uint64_t hash_of(Key key, const char* start) noexcept nogil:
     cdef uint64_t word, total = mix(mix(0, key.head) + key.size, key.tail)
     cdef int64_t at = 8
     while at < key.size - 8:
         memcpy(&word, start + at, 8)
         total = mix(total, word)
         at += 8
-    cdef uint64_t slot = mix(total, 0) >> (64 - table.bits)
+    return mix(total, 0)
+
+
+cdef inline int32_t* find(const Table* table, Key key, const char* start,
+                          uint64_t hashed) noexcept nogil:
+    """The slot that holds the text's code + 1, or the empty one where it belongs."""
+    cdef uint64_t slot = hashed >> (64 - table.bits)
     cdef const Key* known
     while table.slots[slot]:
         known = table.keys + table.slots[slot] - 1
@@ -152,8 +159,10 @@ cdef int resize(Table* table, int bits) except -1 nogil:
     if not keys or not table.slots:
         raise MemoryError
     cdef int32_t code
+    cdef const char* start
     for code in range(table.count):
-        find(table, keys[code], table.letters + keys[code].place)[0] = code + 1
+        start = table.letters + keys[code].place
+        find(table, keys[code], start, hash_of(keys[code], start))[0] = code + 1
     return 0
 
 
@@ -179,19 +188,29 @@ cdef int32_t add(Table* table, Key key, Text text, int32_t* slot) except -1 nogi
 cdef int encode_chunk(Table* table, const ArrowArray* array, Storage storage,
                       int32_t* out) except -1 nogil:
     cdef const uint8_t* valid = <const uint8_t*>array.buffers[0] if array.null_count else NULL
-    cdef int64_t i, row
+    cdef int64_t first = 0, row
+    cdef int i, count
     cdef int32_t* slot
-    cdef Text text
-    cdef Key key
-    for i in range(array.length):
-        row = array.offset + i
-        if valid and not valid[row >> 3] >> (row & 7) & 1:
-            out[i] = -1
-            continue
-        text = text_of(array, storage, row)
-        key = key_of(text)
-        slot = find(table, key, text.start)
-        out[i] = slot[0] - 1 if slot[0] else add(table, key, text, slot)
+    cdef Text[AHEAD] text
+    cdef Key[AHEAD] key
+    cdef uint64_t[AHEAD] hashed
+    while first < array.length:
+        count = min(AHEAD, array.length - first)
+        for i in range(count):
+            row = array.offset + first + i
+            out[i] = -1 if valid and not valid[row >> 3] >> (row & 7) & 1 else 0
+            text[i] = Text(NULL, 0) if out[i] else text_of(array, storage, row)
+            key[i] = key_of(text[i])
+            hashed[i] = hash_of(key[i], text[i].start)
+            prefetch(table.slots + (hashed[i] >> (64 - table.bits)))
+        if table.bits > CACHED_BITS:
+            for i in range(count):
+                prefetch(table.keys + table.slots[hashed[i] >> (64 - table.bits)] - 1)
+        for i in range(count):
+            if not out[i]:
+                slot = find(table, key[i], text[i].start, hashed[i])
+                out[i] = slot[0] - 1 if slot[0] else add(table, key[i], text[i], slot)
+        first, out = first + count, out + count
     return 0
 
 
