@@ -156,9 +156,11 @@ def _failure(attempt: Attempt, spec: Spec, status: Status, signs: Floats | None 
         pairs = zip(spec.names, signs[spec.parameters.named], strict=True)
         blamed[0] = {name: int(sign) for name, sign in pairs if sign}
     statuses = np.full_like(problem.status, status)
-    return maximum_record(
+    record = maximum_record(
         spec, problem.first, problem.coordinates, objective, found, statuses, blamed=blamed
     )
+    absorbed = attempt.absorption.null.rank if attempt.absorption else 0
+    return record._replace(df_resid=record.df_resid - absorbed)
 
 
 def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:

@@ -9,7 +9,7 @@ def row_signs(
     rows: Rows, low: int, high: int, family: Family, basis: Basis, live: Flags, signs: Array
 ) -> bool: ...
 def expand_likelihood(
-    rows: Rows, low: int, high: int, point: Any, saturated: bool, margins: bool, row_terms: Floats
+    rows: Rows, low: int, high: int, point: Any, saturated: bool, near: bool, row_terms: Floats
 ) -> tuple[Floats, Floats, Floats, float]: ...
 def fill_scores(
     rows: Rows, low: int, high: int, point: Any, slopes: Floats, scores: Floats

@@ -9,7 +9,7 @@ are read. In the place of r it holds -g, where the index is (U - D A) theta + D 
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int8_t, uint8_t
 
 from ..families.family cimport Family, OneIndex, TwoIndices, term_count
@@ -136,9 +136,11 @@ cdef void add_extra(TwoIndices* terms, double* lane, const Tile* t, Totals* tota
 
 
 def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint saturated,
-                      bint margins, row_terms):
+                      bint near, row_terms):
     """The lanes' sums by level and their Gram matrix, with weights w h; the sums of the
-    log-likelihood and of the extra parameter's remaining terms; and, if ``margins``, the least.
+    log-likelihood and of the extra parameter's remaining terms; and the least margin.
+
+    Only ``near`` the maximum is that margin found, and a negative curvature left as it is.
 
     ``row_terms`` receives each row's w h, its s, and its slope in any extra parameter. If
     ``saturated``, each row's index is the family's working response, and r includes that.
@@ -164,7 +166,8 @@ def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint sa
     cdef double* r = lanes.z + lanes.last * LD
     cdef const double* offset
     cdef double[TILE] work
-    cdef Totals totals = Totals(0, 0, 0, INFINITY if margins else 0)
+    cdef double size
+    cdef Totals totals = Totals(0, 0, 0, INFINITY if near else 0)
     t.sums = scratch(owner, family.sums)
     for i in range(LD):
         index[LD + i] = theta[lanes.last - 1]
@@ -185,9 +188,10 @@ def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint sa
             family.evaluate(t, index, terms)
             totals.loglik += weighted_total(terms, t)
             for i in range(t.span):
-                curve[i] = max(curve[i], LEAST_CURVATURE)
+                size = max(fabs(curve[i]), LEAST_CURVATURE)
+                curve[i] = -size if near & (curve[i] < 0) else size
                 r[i] = slope[i] / curve[i]
-            if margins:
+            if near:
                 family.signs(t, work)
                 totals.least_margin = least_margin(slope, r, work, t, totals.least_margin)
             if saturated:

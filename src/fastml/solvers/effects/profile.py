@@ -34,7 +34,9 @@ _CLEARLY_LOWER = 1e-8
 # the step predicts then keep their signs and are orthogonal to all columns (Stiemke's lemma). The
 # same goes for what the projection left unsolved. This share leaves a margin.
 _PROOF = 0.1
-_NEAR = 1e-2  # that proof cannot succeed after a step longer than this
+# After a longer step than this, that proof cannot succeed, and a family whose rows are not all
+# concave (a Tweedie of power above 2) is safer with the size of each curvature.
+_NEAR = 1e-2
 
 
 class WorkingColumns(Protocol):
@@ -97,6 +99,7 @@ class Profile:
         the rows that it drops, and is then quicker to read."""
         self.block, self.prior, self.kernel, self.coordinates = whole, prior, kernel, columns
         self.size, self.columns = columns.used.shape[1], whole.rows.width - 1
+        self._intercepts = slice(prior.graph.factors[prior.graph.main].size)
         self._trials: dict[bytes, Expansion] = {}
         self._spare: list[Floats] = []  # arrays of rows to use again: fresh memory is slow
 
@@ -125,6 +128,8 @@ class Profile:
             return Evaluation(loglik, np.zeros((1, size + 1)), np.eye(size + 1)[None])
 
         mass, masses = gram[0, 0], sums[:, 0].copy()
+        if near and last and (masses[self._intercepts] < 0).any():  # not concave here after all
+            return self.expand(theta, table, last._replace(length=_NEAR))
         sums[:, 0] = 0
         projection = Projection(self.prior.graph, rows[0], earlier, masses)
         tolerance = min(max(last_length**2, _TIGHTEST), _LOOSEST)
@@ -212,6 +217,12 @@ class Profile:
         """Those that are used, less the anchor's effects, with a row for each."""
         lanes = self._lanes_times(np.ones(self.block.length), self.anchor.table)
         return lanes[1 : self.columns][self.coordinates.used[0, 1 : self.columns]]
+
+    def index(self) -> Floats:
+        """The rows' indices at the anchor, without their offsets."""
+        used, table = self.coordinates.used[0, 1 : self.columns], self.anchor.table
+        slopes = self.anchor.theta[1 : self.columns][used]
+        return slopes @ self.working_columns() - self.prior.fitted(table, self.size + 1)[-1]
 
     def row_scores(self) -> Floats:
         """The rows' scores at the anchor, less their parts in the effects' scores."""

@@ -23,7 +23,7 @@ from ..problem import Problem
 from ..starts import default_start, fits_exactly
 from .absorption import Absorption
 from .profile import Expansion, Profile
-from .rectifier import separated_rows
+from .rectifier import RowFit, separated_rows
 
 _ONE = np.ones(1, bool)
 # The step that ends a search is still taken, which leaves an error of its square. The length of a
@@ -180,10 +180,10 @@ class _Watch:
         if self.settled:
             return
         profile, self.wait = self.profile, _STEPS_BETWEEN_CHECKS
-        graph, (curvature, slope, *_) = profile.prior.graph, profile.anchor.rows
-        weighted = slope * profile.prior.row_weights()
-        residual = weighted / np.where(curvature > 0, curvature, np.inf)
-        rows = separated_rows(graph, profile.working_columns(), self.signs, curvature, residual)
+        (curvature, slope, *_), prior = profile.anchor.rows, profile.prior
+        curvature = curvature / np.where(prior.graph.live, prior.row_weights(), np.inf)
+        fit = RowFit(profile.index(), slope, curvature, prior.row_weights())
+        rows = separated_rows(prior.graph, profile.working_columns(), self.signs, fit)
         if rows is not None:
             raise _Separated(rows)
 
