@@ -1,6 +1,6 @@
 """Least squares, with or without absorbed effects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -27,6 +27,7 @@ from ..solvers.objective import RowScores
 from ..solvers.space import Space, span
 from .factors import Singletons, keeps_singletons, with_rows_dropped
 from .options import LINEAR_KEYS, Options
+from .outcomes import one_outcome, side_by_side
 from .pipeline import estimator
 from .plan import Model, Plan, make_plan
 from .records import record_of
@@ -126,6 +127,23 @@ def solve_linear(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     return solve_reduced(design, spec, reduce(design, spec.kind or CLASSICAL, plan.options))
 
 
+def solve_together(
+    designs: Sequence[Design], specs: Sequence[Spec], plan: Plan[Any]
+) -> list[Record] | None:
+    """Several outcomes share one absorption and one QR pass. None if a row is at fault."""
+    joint = reduce(side_by_side(designs), specs[0].kind or CLASSICAL, plan.options)
+    if joint.first.fault["reason"][0] or not joint.first.tally["live"][0]:
+        return None
+    records = []
+    for place, (design, spec) in enumerate(zip(designs, specs, strict=True)):
+        source, first, absorption = one_outcome(
+            design, place, joint.source, joint.first, joint.absorption
+        )
+        reduced = joint._replace(source=source, first=first, absorption=absorption)
+        records.append(solve_reduced(design, spec, reduced))
+    return records
+
+
 def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = True) -> Record:
     layout, coefficients = design.layout, None
     space = reduced.span(layout.intercept)
@@ -145,7 +163,14 @@ def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = T
 
 
 OLS = Model(
-    "ols", LEAST_SQUARES, solve_linear, LinearFit, LINEAR_KEYS, "least squares", absorbs=True
+    "ols",
+    LEAST_SQUARES,
+    solve_linear,
+    LinearFit,
+    LINEAR_KEYS,
+    "least squares",
+    absorbs=True,
+    solve_together=solve_together,
 )
 _NORMAL = OLS._replace(
     name="normal",
