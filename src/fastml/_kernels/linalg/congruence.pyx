@@ -3,6 +3,8 @@
 W is an upper triangle. Large products are taken in panels, to skip its zeros. Matrices that have
 low parts are multiplied in double-double arithmetic. All are square, with their size as ``ld``.
 """
+import numpy as np
+
 from ..tiles.isa cimport simd
 from ..tiles.memory cimport clear, copy, doubles, scratch, zeros
 from ..tiles.products cimport clear_matrix, moved, plain
@@ -154,4 +156,22 @@ def between(outer, middle):
             for i in range(p):
                 copy(out + (b * p + i) * p, work + i * m, p)
             mirror(out + b * p * p, p)
+    return result
+
+
+def matrix_product(a, b):
+    """a @ b for two matrices, with bits that no thread count changes."""
+    a, b = np.asarray(a, float), np.ascontiguousarray(b, float)
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != len(b):
+        raise ValueError(f"cannot multiply the shapes {a.shape} and {b.shape}")
+    cdef bint transposed = a.flags.f_contiguous and not a.flags.c_contiguous
+    stored = a.T if transposed else np.ascontiguousarray(a)
+    cdef Py_ssize_t rows = len(a), inner = len(b), columns = b.shape[1]
+    cdef Py_ssize_t a_row = 1 if transposed else inner, a_column = rows if transposed else 1
+    result = zeros((rows, columns))
+    cdef double* out = doubles(result)
+    cdef const double* left = doubles(stored)
+    cdef const double* right = doubles(b)
+    with nogil:
+        simd.add_large_product(out, left, a_row, a_column, right, columns, rows, inner, columns, 1)
     return result
