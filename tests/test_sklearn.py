@@ -33,11 +33,11 @@ WIDE = {
 class Overlapping(LogisticRegression):
     """Adds each row with every class at a slight weight, so that no data is separable."""
 
-    def _estimate(self, y, X, *, weights, **options):
+    def _solve(self, y, X, *, weights, **options):
         classes = np.unique(y)
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
         weights = np.ones(len(y)) if weights is None else weights
-        return super()._estimate(
+        return super()._solve(
             np.concatenate([y, classes.repeat(len(y))]),
             stack([X] * (len(classes) + 1)),
             weights=np.concatenate([weights, *[1e-3 * weights] * len(classes)]),
@@ -120,8 +120,9 @@ def claims(rng):
 def test_sparse_dummies_with_a_level_whose_counts_are_all_zero(claims, drop, empty):
     X, y = claims[["g"]], claims["count"] * (claims.g != empty)
     model = make_pipeline(OneHotEncoder(drop=drop), PoissonRegressor())
-    others = claims.g != empty
-    close(model.fit(X, y).predict(X)[others], y.groupby(claims.g).transform("mean")[others], 1e-7)
+    means = y.groupby(claims.g).transform("mean")
+    half_an_event = 0.5 * y[y > 0].mean() / (claims.g == empty).sum()
+    close(model.fit(X, y).predict(X), means.mask(claims.g == empty, half_an_event), 1e-7)
     assert np.isfinite(cross_val_score(model, X, y, error_score="raise")).all()
 
 
@@ -133,6 +134,19 @@ def test_predictions_follow_the_coefficients_for_a_level_that_was_not_fitted(cla
     assert model.coef_[0, 3] == 0
     close(model.decision_function(X), X @ model.coef_[0] + model.intercept_)
     assert model.predict(X).all()
+
+
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_level_that_has_only_one_class_is_predicted_as_that_class(claims, classes):
+    X, y = claims[["g"]], (claims["count"] % classes).mask(claims.g == "c", classes - 1)
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X, y)
+    shares = pd.crosstab(claims.g, y, normalize="index").loc[claims.g]
+    others = (claims.g != "c").to_numpy()
+    np.testing.assert_allclose(model.predict_proba(X)[others], shares[others], atol=1e-5)
+    assert (model.predict_proba(X)[~others, -1] > 0.99).all()
+    with pytest.raises(fm.SeparationError):
+        model.set_params(logisticregression__separation="raise").fit(X, y)
 
 
 def test_exposure_is_routed_through_cross_validation(claims):
