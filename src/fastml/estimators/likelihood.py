@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._kernels.linalg.status import Status
+from .._kernels.tiles.marks import count
 from .._types import Array, Flags, Floats
 from ..analysis.record import Record, Search, Spec
 from ..covariance.base import Covariance, Equations, likelihood_equations
@@ -74,7 +75,7 @@ def likelihood_covariance(spec: Spec, equations: Equations, pseudo: Flags) -> Co
     if spec.kind:
         return spec.kind.estimate(equations)
     classical = CLASSICAL.estimate(equations)
-    if not np.count_nonzero(pseudo):
+    if not count(pseudo):
         return classical
     robust = HC0.estimate(equations)
     return robust._replace(matrix=choose(pseudo, robust.matrix, classical.matrix))

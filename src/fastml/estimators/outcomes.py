@@ -19,7 +19,7 @@ from .plan import Plan, lay_out
 
 
 def outcome_count(plan: Plan[Any]) -> int:
-    if not isinstance(plan.y, str) or not plan.model.takes_regressors:
+    if not plan.model.takes_regressors:
         return 1
     from ..formula.parsing import outcomes  # array fits load no formula library
 

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar, get_args
 
 import numpy as np
 
+from .._kernels.tiles.marks import count
 from ..analysis.record import Record, Spec
 from ..errors import FastmlError
 from ..habits import explained, unknown_option
@@ -24,7 +25,7 @@ def finish(model: Model[F], record: Record, spec: Spec) -> F:
     """A single fit's result with its warnings, or its error."""
     if record.status[0]:
         raise failure(record, spec)
-    if np.count_nonzero(np.isnan(record.se)):
+    if count(np.isnan(record.se)):
         give_warnings(record, spec)
     return model.result(record, spec)
 
@@ -44,8 +45,8 @@ def run(plan: Plan[F]) -> F:
     y = plan.y
     if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
         return run_many(plan)  # type: ignore[return-value]
-    if (count := outcome_count(plan)) > 1:
-        solved = solve_outcomes(plan, count)
+    if isinstance(y, str) and (outcomes := outcome_count(plan)) > 1:
+        solved = solve_outcomes(plan, outcomes)
         return Outcomes(
             {spec.layout.response: _named(plan, record, spec) for record, spec in solved}
         )  # type: ignore[return-value]

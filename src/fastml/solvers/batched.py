@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._kernels.linalg.status import Status
+from .._kernels.tiles.marks import count
 from .._types import Array, Flags
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ OK = int(Status.OK)  # NumPy compares with a plain integer several times faster
 
 def failed(status: Array, where: Flags, cause: Status) -> Array:
     """The statuses, with this cause for the problems marked that had not failed yet."""
-    if not np.count_nonzero(where):
+    if not count(where):
         return status
     return np.where(where & (status == OK), np.int32(cause), status)
 
@@ -49,7 +50,7 @@ def with_member(record: T, problem: int, single: T) -> T:
 
 def choose(where: Flags, marked: T, others: T) -> T:
     """One record's problems where they are marked, and the other's elsewhere."""
-    if np.count_nonzero(where) == len(where):
+    if count(where) == len(where):
         return marked
     return map_arrays(
         lambda yes, no: np.where(where.reshape(-1, *[1] * (yes.ndim - 1)), yes, no), marked, others

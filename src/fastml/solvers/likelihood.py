@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.linalg.status import Status
+from .._kernels.tiles.marks import count
 from .._types import Array, Flags, Floats
 from ..data.block import Block, Source
 from ..errors import InputError
@@ -66,7 +67,7 @@ def check_derivatives(problem: Problem, theta: Floats, active: Flags) -> None:
 def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
     status, free = problem.status, None
     active = status == OK
-    if problem.family.has_spread and np.count_nonzero(exact := active & fits_exactly(problem)):
+    if problem.family.has_spread and count(exact := active & fits_exactly(problem)):
         # With one-sided bounds that the regressors determine, any scale fits as well. Those
         # problems are searched at a fixed one, only to see whether they are separated too.
         tally = problem.first.tally
@@ -85,7 +86,7 @@ def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
     if problem.sampled and found.status[0] == Status.BAD_START:
         return Solution(problem, found, found.status)
     doubtful = active & ((found.status != OK) | (found.step.smallest_pivot <= _SUSPECT))
-    if not np.count_nonzero(doubtful):
+    if not count(doubtful):
         return Solution(problem, found, status)
     return _settle(Solution(problem, found, status), start, doubtful, limits)
 
@@ -109,7 +110,7 @@ def _settle(solution: Solution, start: Floats, doubtful: Flags, limits: Limits) 
     signs, escape = np.zeros_like(start), np.zeros_like(start)
     uncertain = uncertain_rows(problem, found.theta, doubtful)
     free = doubtful & lost_columns(problem, uncertain).any(1)
-    if np.count_nonzero(free):  # this settles most cases, all at once
+    if count(free):  # this settles most cases, all at once
         guess = escape_of(problem, found.theta, uncertain)
         separated = margin_along(problem, guess, free) > 0
         escape, doubtful = choose(separated, guess, escape), doubtful & ~separated

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.tiles.marks import count
 from .._types import Flags, Floats
 from .batched import choose
 from .objective import Evaluation
@@ -20,10 +21,10 @@ _SUFFICIENT = 1e-4
 _NOISE = 1e-10
 _LEAST_SHRINK = 0.2
 _MOST_TRIALS = 40
-# On an exponential, Newton's step ends with 1/e of its slope. A step that is about that steep at
-# its end is lengthened, fourfold at a time. A short one never is, so its slope is not looked at.
+# Newton's step gains half of what its slope promises on a parabola, and 0.63 on an exponential.
+# One that gains about that much is lengthened, fourfold at a time, unless it is short.
+_STEEP = 0.6
 _LONG = 0.02
-_STEEP = 0.3
 _GROWTH = 4.0
 # That many Newton steps take an exponential below the rounding of any sum.
 _MOST_STEPS = 64.0
@@ -51,39 +52,33 @@ def line_search(
     mass: Floats,
 ) -> tuple[Floats, Evaluation, Flags]:
     """The new points, the derivatives there, and which of the running problems found one."""
-    long = np.count_nonzero(step.length > _LONG)
-    fraction = running.astype(float)
-    if long:
-        fraction *= _RADIUS / np.maximum(step.length, _RADIUS)
-    noise = _NOISE * (np.abs(here.loglik) + mass)
+    fraction = running * (_RADIUS / np.maximum(step.length, _RADIUS))
+    least = here.loglik - _NOISE * (np.abs(here.loglik) + mass)
     there, waiting = here, running
-    for attempt in range(_MOST_TRIALS):
+    for _ in range(_MOST_TRIALS):
         trial = theta + fraction[:, None] * step.direction
         there = choose(waiting, derivatives(trial, waiting, 2), there)
-        gain, promised = there.loglik - here.loglik, fraction * step.decrement
-        waiting = waiting & ~(gain + noise >= _SUFFICIENT * promised)
-        if long and not attempt:
-            steep = running & ~waiting & (step.length > _LONG)
-            steep &= _slope(there, step) > _STEEP * step.decrement
-        if not np.count_nonzero(waiting):
+        promised = fraction * step.decrement
+        waiting = waiting & ~(there.loglik >= least + _SUFFICIENT * promised)
+        if not count(waiting):
             break
-        fraction = np.where(waiting, fraction * _shrinkage(gain, promised), fraction)
+        shrinkage = _shrinkage(there.loglik - here.loglik, promised)
+        fraction = np.where(waiting, fraction * shrinkage, fraction)
     else:
         trial, there = choose(waiting, theta, trial), choose(waiting, here, there)
-    if long and np.count_nonzero(steep):
-        least = there.loglik - noise
-        longer = _lengthened(derivatives, theta, step, fraction, least, steep)
-        further = theta + longer[:, None] * step.direction
-        if np.count_nonzero(changed := longer > fraction):
+        running = running & ~waiting
+
+    long = step.length > _LONG
+    if count(long) and count(steep := long & (there.loglik > here.loglik + _STEEP * promised)):
+        longer = _lengthened(
+            derivatives, theta, step, fraction, least + there.loglik - here.loglik, steep
+        )
+        if count(changed := longer > fraction):
+            further = theta + longer[:, None] * step.direction
             beyond = derivatives(further, changed, 2)
             changed &= ~np.isnan(beyond.loglik)
             trial, there = choose(changed, further, trial), choose(changed, beyond, there)
-    return trial, there, running & ~waiting
-
-
-def _slope(there: Evaluation, step: Step) -> Floats:
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.einsum("bi,bi->b", there.score, step.direction)
+    return trial, there, running
 
 
 def _shrinkage(gain: Floats, promised: Floats) -> Floats:
@@ -105,9 +100,10 @@ def _lengthened(
         # A step that the radius cut short is tried at its full length on the way.
         longer = np.where(fraction < 1, np.minimum(_GROWTH * fraction, 1), _GROWTH * fraction)
         rising = rising & (longer <= _MOST_STEPS)
-        if not np.count_nonzero(rising):
+        if not count(rising):
             break
         there = derivatives(theta + (rising * longer)[:, None] * step.direction, rising, 1)
-        rising = rising & (there.loglik >= least) & (_slope(there, step) >= 0)
+        slope = np.einsum("bi,bi->b", there.score, step.direction)
+        rising = rising & (there.loglik >= least) & (slope >= 0)
         fraction = np.where(rising, longer, fraction)
     return fraction

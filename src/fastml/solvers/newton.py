@@ -8,6 +8,7 @@ import numpy as np
 from .._kernels.linalg.cholesky import solve
 from .._kernels.linalg.estimates import step_lengths
 from .._kernels.linalg.status import Status
+from .._kernels.tiles.marks import count
 from .._types import Array, Flags, Floats
 from .batched import OK, failed
 from .line_search import Derivatives, Step, line_search
@@ -24,6 +25,7 @@ _FLAT_PIVOT = 1e-12
 _NEARLY_LEVEL = 1e-4
 # Curvature below this share of the diagonal is rounding, and a step does not divide by less.
 _LEAST_CURVATURE = 1e-10
+_TINY = float(np.finfo(float).tiny)  # the pivot of a singular information
 
 
 class Limits(NamedTuple):
@@ -81,18 +83,18 @@ def maximize(
         step = newton_step(here, started, geometry)
         trace.append((here.loglik, step.decrement, step.length))
 
-        converged, flat = stopping_rule(step, last_step, geometry.mass, limits)
-        status = failed(status, running & flat, Status.FLAT)
-        running = running & ~(converged | flat)
-        if len(trace) > limits.max_iter or not np.count_nonzero(running):
+        if count(flat := is_flat(step, running, geometry.mass, limits)):
+            status, running = failed(status, flat, Status.FLAT), running & ~flat
+        running = running & ~has_converged(step, last_step, geometry.mass, limits.tol)
+        if len(trace) > limits.max_iter or not count(running):
             break
 
         last_step = step
         if improve:
             step = improve(theta, here, step)
         theta, here, moved = line_search(derivatives, theta, here, step, running, geometry.mass)
-        status = failed(status, running & ~moved, Status.STALLED)
-        running = moved
+        if moved is not running:
+            status, running = failed(status, running & ~moved, Status.STALLED), moved
         iterations += moved
 
     status = failed(status, running, Status.UNFINISHED)
@@ -119,12 +121,11 @@ def newton_step(here: Evaluation, active: Flags, geometry: Geometry) -> Step:
     """The inverse information times the score, made to go uphill where the former is indefinite."""
     used, common = geometry.used, geometry.common
     direction, decrement, pivot = solve(here.information, here.score, used, active, common)
-    if np.count_nonzero(pivot) < np.count_nonzero(active):
-        unsolved = active & (pivot == 0)
+    if count(unsolved := active & (pivot == 0)):
         score = here.score[unsolved]
         uphill, definite = _uphill(here.information[unsolved], score, used[unsolved], common)
         direction[unsolved], decrement[unsolved] = uphill, (uphill * score).sum(1)
-        pivot[unsolved] = definite * np.finfo(float).tiny
+        pivot[unsolved] = definite * _TINY
     return Step(direction, decrement, step_lengths(direction, geometry.metric), pivot)
 
 
@@ -149,23 +150,28 @@ def _uphill(information: Floats, score: Floats, used: Flags, common: int) -> tup
     return direction * unit, ~indefinite
 
 
-def stopping_rule(
-    step: Step, last_step: Step | None, mass: Floats, limits: Limits
-) -> tuple[Flags, Flags]:
-    """Where the search has converged, and where it has come to a flat stretch instead."""
-    near = step.decrement <= max(limits.tol**2, _NEARLY_LEVEL) * mass + _FLAT_DECREMENT
-    if not np.count_nonzero(near):
-        return near, near
+def has_converged(step: Step, last_step: Step | None, mass: Floats, tol: float) -> Flags:
+    """Where the step is within the tolerance, or is tiny and rounding keeps it from shrinking."""
+    short = step.length <= max(tol, _NOISE_FLOOR)
+    if not count(short):
+        return short
     error = _error(step, mass)
-    converged = error <= limits.tol
-    if last_step is not None:
-        converged |= (error <= _NOISE_FLOOR) & (error >= _SHRINKING * _error(last_step, mass))
+    converged = error <= tol
+    if last_step is None or count(converged) == len(converged):
+        return converged
+    return converged | (error <= _NOISE_FLOOR) & (error >= _SHRINKING * _error(last_step, mass))
+
+
+def is_flat(step: Step, running: Flags, mass: Floats, limits: Limits) -> Flags:
+    """Where a running search has come to a flat stretch, and not to a single maximum."""
     pivot, level = step.smallest_pivot, step.decrement < _FLAT_DECREMENT
-    flat = (pivot <= np.finfo(float).tiny) & (converged | level)
+    weak, long = pivot < _FLAT_PIVOT, step.length > max(_FLAT_LENGTH, limits.tol)
+    if not count(weak) and not (count(level) and count(long)):
+        return weak
+    flat = (pivot <= _TINY) & (level | (_error(step, mass) <= max(limits.tol, _NOISE_FLOOR)))
     if not limits.patient:
-        flat |= level & ~converged & (step.length > _FLAT_LENGTH)
-        flat |= near & (pivot > 0) & (pivot < _FLAT_PIVOT)
-    return converged, flat
+        flat |= (level & long) | (weak & (pivot > 0) & (step.decrement <= _NEARLY_LEVEL * mass))
+    return running & flat
 
 
 def _error(step: Step, mass: Floats) -> Floats:

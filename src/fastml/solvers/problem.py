@@ -20,6 +20,7 @@ from .subsample import first_pass_and_sample, sample_of
 
 # Residuals below this share of the response are its rounding.
 _EXACT = 1e-13
+_NO_MASS = 1e-150  # stands for that of a failed problem without rows
 
 
 class Problem(NamedTuple):
@@ -52,7 +53,7 @@ class Problem(NamedTuple):
             mass = mass * self.family.row_information(self.first.sums)
         return Geometry(
             used=used if free is None else used & free,
-            mass=np.maximum(mass, np.finfo(float).tiny),
+            mass=np.maximum(mass, _NO_MASS),
             common=self.parameters.indices[0].parameters.stop,
             metric=self.coordinates.metric,
         )

@@ -1,0 +1,3 @@
+from ..._types import Flags
+
+def count(marks: Flags) -> int: ...
