@@ -53,6 +53,7 @@ class Setup(NamedTuple):
     sums: Floats
     slices: tuple[slice, ...]
     derivatives: Callable[[Floats], Any]
+    response_scale: Floats  # by which ``variance`` is scaled, if the first index is
     climb: Callable[..., tuple[Floats, Floats]]
 
     def with_constants(self, *constants: Any) -> Floats:

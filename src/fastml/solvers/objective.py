@@ -73,4 +73,4 @@ def given_scores(block: Block, scores: Floats, weight_scale: float) -> RowScores
     indices = index_table([range(1, 1 + size)], constant=False)
     point = plain_point(GivenScores(), indices, size + 2, np.zeros((1, size)))
     point.basis.weight_scale[:] = weight_scale
-    return RowScores(replace(block, terms=[[scores]], drop=True, factors=(), effects=None), point)
+    return RowScores(replace(block, terms=[[scores]], drop=True, effects=None), point)

@@ -49,6 +49,7 @@ def default_start(problem: Problem, active: Flags) -> Floats:
         sums=problem.first.sums,
         slices=tuple(placed.parameters for placed in parameters.indices),
         derivatives=lambda at: objective.derivatives(allowed(at), active),
+        response_scale=problem.coordinates.basis.response_scale,
         climb=climb,
     )
     return allowed(problem.family.start(setup))
