@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.linalg.one_thread import ONE_THREAD
+from .._kernels.linalg.cholesky import invert
+from .._kernels.linalg.congruence import matrix_product
 from .._types import Array, Flags, Floats
 from ..analysis.record import Record, Spec
 from ..covariance.clusters import Cluster
@@ -25,7 +26,7 @@ from .shared import SAFE
 
 _MOST_VALUES = 2**21  # in the dense dummies, which is 16 MB
 _MOST_OTHERS = 200  # of those dummies, beyond which the single fits' own projection is quicker
-_NULL = 1e-9  # singular values below this times the root of the rows are redundancies
+_NULL = 1e-12  # a pivot of the dummies' products is a redundancy if it is below this times the rows
 _SAME = 1e-7  # the single fit's iterative projection is good to about this
 _LEAST_LEFT = 1e-8  # of a column's sum of squares; with less, the single fit decides on its rank
 
@@ -51,6 +52,19 @@ def _members(codes: Array, size: int) -> Any:
 
     n = len(codes)
     return sparse.csr_array((np.ones(n), (codes, np.arange(n))), shape=(size, n))
+
+
+def _least_squares_map(columns: Floats) -> Floats:
+    """The matrix that gives a vector's coefficients on the columns, with 0 for redundant ones."""
+    from scipy.linalg import qr
+
+    if not columns.size:
+        return columns.T
+    gram = matrix_product(columns.T, columns)
+    triangle, order = qr(gram, mode="r", pivoting=True)
+    used = np.zeros(len(gram), bool)
+    used[order] = np.abs(np.diag(triangle)) > _NULL * len(columns)
+    return matrix_product(invert(gram[None], used[None])[0][0] * np.outer(used, used), columns.T)
 
 
 def _varies_in_one(columns: Floats, units: Grouping | None) -> Flags:
@@ -91,10 +105,7 @@ class Within(NamedTuple):
         others = [np.eye(each.size)[each.codes] for f, each in enumerate(factors) if f != main]
         dummies = np.hstack([np.empty((n, 0)), *others])
         within = dummies - (means @ dummies)[codes]
-        with ONE_THREAD:
-            left, values, right = np.linalg.svd(within, full_matrices=False)
-            kept = values > _NULL * np.sqrt(n)
-            inverse = (right[kept].T / values[kept]) @ left[:, kept].T
+        inverse = _least_squares_map(within)
         method = cls(template, design, spec, plan, main, means, dummies, within, inverse)
         assert isinstance(design.source, Block)
         same, sound = method.solve(design.source)
@@ -108,11 +119,11 @@ class Within(NamedTuple):
         factors = self.design.absorbed
         means = self.means @ columns
         left = columns - means[factors[self.main].codes]
-        with ONE_THREAD:
-            others = self.inverse @ left
-            if len(others):
-                left -= self.within @ others
-                means -= (self.means @ self.dummies) @ others
+        others = np.empty((0, columns.shape[1]))
+        if len(self.inverse):
+            others = matrix_product(self.inverse, left)
+            left -= matrix_product(self.within, others)
+            means -= matrix_product(self.means @ self.dummies, others)
         before = sum(each.size for each in factors[: self.main])
         return left, np.concatenate([others[:before], means, others[before:]])
 

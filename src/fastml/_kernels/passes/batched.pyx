@@ -6,6 +6,7 @@ from libc.stdint cimport uint64_t
 from ..tiles.cursor cimport Cursor, Tile
 from ..tiles.isa cimport FM_F64, LD, PAD, TILE, fm_values, padded, simd
 from ..tiles.memory cimport clear, doubles, prefetch, scratch, zeros
+from ..tiles.products cimport weighted_sum
 from ..tiles.records cimport Digest, Fault, digests_in, faults_in, new_digests, new_faults
 from ..tiles.rows cimport Rows
 
@@ -50,18 +51,6 @@ def project_each(Rows rows, basis, coefs, out):
     return faults
 
 
-cdef double sum_of_squares(const double* x, int span) noexcept nogil:
-    cdef double[PAD] lanes
-    cdef int i, lane
-    clear(lanes, PAD)
-    for i in range(span // PAD):
-        for lane in range(PAD):
-            lanes[lane] += x[i * PAD + lane] * x[i * PAD + lane]
-    for lane in range(1, PAD):
-        lanes[0] += lanes[lane]
-    return lanes[0]
-
-
 def response_products(responses, columns, shift):
     """For each row y of ``responses``, with d = y - shift: d'U, d'd, and the digest of y.
 
@@ -97,7 +86,7 @@ def response_products(responses, columns, shift):
                     simd.load(shifted + r * LD, fm_values(<const char*>values, 8, NULL, FM_F64, 0),
                               size, 1, origin[b + r])
                     clear(shifted + r * LD + size, padded(size) - size)
-                    square[b + r] += sum_of_squares(shifted + r * LD, padded(size))
+                    square[b + r] += weighted_sum(shifted + r * LD, shifted + r * LD, padded(size))
                 for panel in range(panels):
                     # The next tile arrives from memory while this one is multiplied.
                     for r in range(panel * count // panels, (panel + 1) * count // panels):
