@@ -16,6 +16,7 @@ import fastml as fm
 
 CONVERT = [pd.DataFrame.copy, pl.from_pandas, pa.Table.from_pandas]
 CUT = pd.Timestamp("2020-03-01")
+RATES = pd.Series({"south": 0.3, "north (1)": 0.1, "we`st": 0.9})
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,7 @@ COLUMNS = {
     "g.map({'south': 3, 'we`st': 1, 'north (1)': 0})": lambda d: (
         3 * (d.g == "south") + (d.g == "we`st")
     ),
+    "g.map(RATES)": lambda d: d.g.map(RATES),
     "I(rank >= 'mid')": lambda d: d["rank"] != "lo",
     "I(day > CUT)": lambda d: d.day > CUT,
     "I(day >= '2020-03-01')": lambda d: d.day >= CUT,

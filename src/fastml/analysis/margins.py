@@ -282,7 +282,7 @@ def _effect_errors(
         return EffectErrors(record, spec, data, request.wanted.roles)
     except InputError as reason:
         warn(
-            f"These marginal effects depend on the absorbed effects. Their errors are NaN: {reason}.",
+            f"These margins depend on the absorbed effects. Their errors are NaN: {reason}.",
             CovarianceWarning,
         )
     return None

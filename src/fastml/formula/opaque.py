@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._types import Array, Flags
 from ..errors import InputError
@@ -54,6 +55,8 @@ def snapshot(value: Any) -> Any:
     """A constant that later changes to the caller's object cannot reach."""
     if isinstance(value, ModuleType):
         return Module(value.__name__)
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return value.copy()
     if hasattr(value, "to_numpy") and np.ndim(value):
         value = value.to_numpy()
     if isinstance(value, range | set | frozenset):

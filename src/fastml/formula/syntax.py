@@ -88,6 +88,8 @@ def _finished(node: Node) -> Node:
             f"{name} takes {ufunc.nin} argument{'s' * (ufunc.nin > 1)} and no options."
         )
     if (ufunc or name == "where") and any(map(_is_per_row, node.arguments)):
+        if any(hasattr(getattr(each, "value", None), "iloc") for each in node.arguments):
+            raise ValueError("a Series from outside the frame may not match its rows. Put it there.")
         return Opaque(name, ufunc or np.where, node.arguments)
     if name in ROWWISE or name in LEARNERS:
         _check_arguments(ROWWISE.get(name) or LEARNERS[name], node.arguments, keywords)

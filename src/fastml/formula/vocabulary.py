@@ -109,6 +109,7 @@ def _astype(x: Node, dtype: Node) -> Node | None:
 
 def _map(keep_others: bool, x: Node, mapping: Node, value: Node | None = None) -> Node | None:
     table = mapping.value if isinstance(mapping, Constant) else None
+    table = table.to_dict() if isinstance(table, pd.Series) else table
     if isinstance(value, Constant) and isinstance(table, str | int | float):
         table = {table: value.value}
     if not isinstance(table, dict) or any(map(pd.isna, table)):
@@ -122,7 +123,8 @@ def _sample_spread(name: str, x: Node, ddof: Node = _ONE) -> Node:
 
 
 def _one_of(x: Node, values: Node) -> Node:
-    return call("isin", x, values)
+    is_series = isinstance(values, Constant) and isinstance(values.value, pd.Series)
+    return call("isin", x, _constant(values, "").tolist() if is_series else values)
 
 
 def _where(condition: Node, x: Node, y: Node) -> Node:
