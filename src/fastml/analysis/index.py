@@ -92,14 +92,16 @@ class _Index:
         that absorbed effects could make up."""
         if self.span is None or self.span.triangle is None:
             return []
-        triangle = mean_square_triangle(self.span.triangle)[0]
         usable = self.spread(np.ones(self.columns.used.shape[1]))
         usable[0] = self.span.measures["has_constant"][0]
-        whitener = self.columns.whitener[0] * usable
         dropped = [j for j in self.placed.columns if not usable[j] and j != self.replaced]
-        own = np.eye(len(triangle))[:, dropped]
+        if not dropped:
+            return []
+        triangle = mean_square_triangle(self.span.triangle)[0]
+        whitener = self.columns.whitener[0] * usable
+        own = np.equal.outer(np.arange(len(triangle)), dropped).astype(float)
         own[0] += 0 if usable[0] else self.record.basis.shift[0, dropped]
-        return list((own - whitener @ ((triangle @ whitener).T @ (triangle @ own))).T)
+        return list((own - whitener @ (whitener.T @ (triangle.T @ (triangle @ own)))).T)
 
     def breaks(self, combination: Floats, values: Floats) -> Any:
         shifts = np.abs(combination * self.record.basis.shift[0, :-1]).sum()
@@ -130,14 +132,28 @@ class _Index:
             along(self.record, self.spec, block, [self.tile_coefficients(vector)])[0] / self.scale
         )
 
+    @property
+    def has_constant_column(self) -> bool:
+        """Whether the constant replaced a column that had one value, and no sum of several."""
+        return bool(self.replaced and self.span and np.count_nonzero(self.span.relation) == 1)
+
+    def coefficients(self) -> Floats:
+        """Those of the tile's columns that give the index, with a constant column's excess."""
+        coefficients = self.tile_coefficients(self.record.theta[0])
+        coefficients[0] += self.origin
+        coefficients /= self.scale
+        if self.has_constant_column and self.span is not None:
+            size = self.record.params[0, self.replaced_name]
+            coefficients += self.span.relation[0] * size / self.record.basis.scale[0, self.replaced]
+        return coefficients
+
     def values(self, block: Block, checked: bool) -> Any:
-        theta = self.record.theta[0]
         if self.span is None:
-            return (theta[self.placed.parameters.start] + self.origin) / self.scale
+            return (self.record.theta[0, self.placed.parameters.start] + self.origin) / self.scale
         checks = self.dependences() if checked and not self.spec.layout.absorbed else []
-        value, *misses = along(
-            self.record, self.spec, block, [self.tile_coefficients(theta), *checks]
-        )
+        value, *misses = along(self.record, self.spec, block, [self.coefficients(), *checks])
+        if not checks:
+            return value
         broken = np.any([self.breaks(*each) for each in zip(checks, misses, strict=True)], 0)
         if broken.any():
             value[broken] = np.nan
@@ -147,9 +163,6 @@ class _Index:
                 "dropped. The fit says nothing of such rows, so they are NaN.",
                 CollinearityWarning,
             )
-        if self.origin or self.scale != 1:
-            value += self.origin
-            value /= self.scale
         return value
 
 
@@ -182,7 +195,9 @@ class LinearMap(NamedTuple):
 def linear_maps(record: Record, spec: Spec) -> list[LinearMap]:
     maps, scale = [], record.basis.scale[0, :-1]
     for index in _indices(record, spec):
-        matrix = index.tile_coefficients(np.eye(record.theta.shape[1])) / index.scale
+        matrix, own = np.zeros((len(scale), record.theta.shape[1])), index.placed.parameters
+        whitener = index.columns.whitener[0][:, index.placed.tile_columns]
+        matrix[:, own] = whitener * (index.columns.used[0, own] / index.scale)
         slopes = matrix @ record.theta[0]
         if index.replaced and index.span is not None:  # see excess
             relation = index.span.relation[0]
@@ -196,28 +211,20 @@ def linear_maps(record: Record, spec: Spec) -> list[LinearMap]:
     return maps
 
 
-def plain_indices(record: Record, spec: Spec) -> tuple[Floats, Floats, Floats] | None:
-    """Vectors c and columns a and s for which the indices of a row z are (c z + a) / s.
-
-    None if rows must also be checked against a dependence among the fitted columns.
-    """
+def plain_coefficients(record: Record, spec: Spec) -> Floats | None:
+    """A row for each index, which times a row of the tile gives its value. None if rows must also
+    be checked against a dependence among the fitted columns."""
     indices = _indices(record, spec)
-    if any(index.replaced or index.dependences() for index in indices):
+    if any(
+        each.dependences() or bool(each.replaced) > each.has_constant_column for each in indices
+    ):
         return None
-    vectors = np.array([index.tile_coefficients(record.theta[0]) for index in indices])
-    origins, scales = np.array([[[index.origin], [index.scale]] for index in indices]).swapaxes(
-        0, 1
-    )
-    return vectors, origins, scales
+    return np.array([index.coefficients() for index in indices])
 
 
 def constant_columns(record: Record, spec: Spec) -> list[int]:
     """The positions of regressors that had one value, and so stood for the constant."""
-    return [
-        index.replaced - 1
-        for index in _indices(record, spec)
-        if index.replaced and index.span and np.count_nonzero(index.span.relation) == 1
-    ]
+    return [index.replaced - 1 for index in _indices(record, spec) if index.has_constant_column]
 
 
 def _cross_form(block: Block, first: _Index, second: _Index, matrix: Floats) -> Any:
@@ -237,8 +244,11 @@ def indices_of(
     indices = _indices(record, spec)
     values, excesses = [each.values(block, checked) for each in indices], {}
     for a, index in enumerate(indices):
+        if index.has_constant_column and not covariance:
+            continue
         if (excess := index.excess(block)) is not None:
-            values[a] = values[a] + excess * record.params[0, index.replaced_name]
+            if not index.has_constant_column:
+                values[a] = values[a] + excess * record.params[0, index.replaced_name]
             excesses[a] = excess, record.jacobian[0, index.replaced_name]
     if "offset" in block.fields or "exposure" in block.fields:
         values[0] += offset_of(block)

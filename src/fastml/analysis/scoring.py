@@ -9,7 +9,7 @@ from .._kernels.tiles.rows import Rows
 from .._types import Floats
 from ..data.matrices import Columns
 from ..data.records import is_number, only_record
-from .index import INDEX_ROLES, plain_indices
+from .index import INDEX_ROLES, plain_coefficients
 from .record import Record, Spec
 
 
@@ -39,7 +39,7 @@ class Scorer:
             from ..formula.records import RecordCoder
 
             if not isinstance(recipe, Coded):
-                self.plain = None
+                self.vectors = None
                 return
             self.coder = RecordCoder(recipe)
         self.offsets = {
@@ -48,20 +48,19 @@ class Scorer:
         self.columns = [*self.coder.columns, *self.offsets.values()]
         named = all(isinstance(name, str) for name in self.columns)
         usable = self.coder.usable and named and not record.effects
-        self.plain = plain_indices(record, spec) if usable else None
+        self.vectors = plain_coefficients(record, spec) if usable else None
         self.record = record
 
     def indices(self, data: Any) -> Floats | None:
-        if self.plain is None or (given := only_record(data, self.columns)) is None:
+        if self.vectors is None or (given := only_record(data, self.columns)) is None:
             return None
         row = self.coder.row(given)
         if row is None:
             return None
-        vectors, origins, scales = self.plain
+        vectors = self.vectors
         index, nothing = np.empty((len(vectors), 1)), vectors[:0]
         rows = Rows([[row[None]]] if len(row) else [], {}, 1)
         fault = project(rows, 0, 1, self.record.basis, vectors, nothing, nothing, index)
-        index = (index + origins) / scales
         for role, name in self.offsets.items():
             if not is_number(given[name]) or (role == "exposure" and given[name] <= 0):
                 return None

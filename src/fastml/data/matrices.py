@@ -19,7 +19,6 @@ from .layout import (
     Request,
     Wanted,
     drops,
-    factor_fields,
     remember,
 )
 from .outcomes import is_labelled, level_numbers, levels_in
@@ -334,8 +333,13 @@ def from_arrays(y: Any, X: Any, request: Request) -> Design:
     if drop and not batch and not (keep := rows.complete()).all():
         layout.dropped = Dropped.of(~keep, _fingerprint(terms))
     block = Block(
-        terms, rows.fields, matrix.length, batch or 1, drop, None, None,
-        factor_fields(absorbed) if absorbed else (), None, 0, clusters, request.threads,
-        request.progress,
-    )  # fmt: skip
+        terms,
+        rows.fields,
+        matrix.length,
+        problems=batch or 1,
+        drop=drop,
+        clusters=clusters,
+        threads=request.threads,
+        progress=request.progress,
+    )
     return Design(block, layout, absorbed, groups, named)

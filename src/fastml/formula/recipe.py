@@ -10,7 +10,7 @@ from .._types import Array, Flags
 from ..data.block import Block, Operand, Term
 from ..data.frames import Frame, Numbers, as_frame
 from ..data.ids import Codes, cross, groupings
-from ..data.layout import Bound, Design, Layout, Request, Wanted, factor_fields
+from ..data.layout import Bound, Design, Layout, Request, Wanted
 from ..data.outcomes import level_numbers
 from ..data.roles import Gatherer, fingerprint, id_columns
 from ..data.values import check_indexes
@@ -152,7 +152,6 @@ class Coded(NamedTuple):
             rows.fields,
             rows.length,
             drop=rows.drop,
-            factors=factor_fields(absorbed),
             clusters=groupings(gathered.clusters),
             threads=request.threads,
             progress=request.progress,

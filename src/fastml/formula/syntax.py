@@ -89,7 +89,9 @@ def _finished(node: Node) -> Node:
         )
     if (ufunc or name == "where") and any(map(_is_per_row, node.arguments)):
         if any(hasattr(getattr(each, "value", None), "iloc") for each in node.arguments):
-            raise ValueError("a Series from outside the frame may not match its rows. Put it there.")
+            raise ValueError(
+                "a Series from outside the frame may not match its rows. Put it there."
+            )
         return Opaque(name, ufunc or np.where, node.arguments)
     if name in ROWWISE or name in LEARNERS:
         _check_arguments(ROWWISE.get(name) or LEARNERS[name], node.arguments, keywords)
