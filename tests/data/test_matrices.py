@@ -55,7 +55,7 @@ def test_masked_entries_are_missing(rng):
         ([1, 2, 3], None, "no columns"),
         ([1, 2, 3], [0, 0, 0], "zero"),
         ([1, 2, 3], np.arange(3).astype("M8[D]"), "dates"),
-        (np.broadcast_to(1.0, 10**9), np.broadcast_to(1.0, (10**9, 10**5)), "limit is 2,000"),
+        (np.broadcast_to(1.0, 10**9), np.broadcast_to(1.0, (10**9, 10**5)), "limit is 5,000"),
     ],
     ids=range(10),
 )

@@ -178,7 +178,7 @@ def test_an_unseen_level_is_never_the_base(data, library, formula, new):
         ("wage ~ wage", "among the regressors"),
         ("wage ~ np.log(tenure)", "infinite"),
         ("wage ~ np.sqrt(educ - 10)", "undefined in row"),
-        ("wage ~ C(wage):C(exper)", "limit is 2,000"),
+        ("wage ~ C(wage):C(exper)", "limit is 5,000"),
     ],
 )
 def test_bad_formulas(wages, formula, message):

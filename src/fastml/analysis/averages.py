@@ -60,7 +60,33 @@ def _summed(block: Block, basis: Basis, weights: Floats) -> Floats:
 
 
 def _tile(placed: Placed) -> slice:
-    return slice(placed.columns.start + 1, placed.columns.stop + 1)
+    return slice(placed.columns.start + 1, placed.columns.stop + 1, placed.columns.step)
+
+
+def _nonzero_part(placed: Placed) -> list[Placed]:
+    """Where a term's first or last factor has one level in all rows, only its columns count."""
+    columns, term = placed
+    for place in 0, -1:
+        operand = term[place]
+        if not isinstance(operand, tuple) or operand[0].strides != (0,) or operand[1].ndim > 1:
+            continue
+        slot, width = int(operand[1][operand[0][0]]), int(operand[1].max()) + 1
+        if slot < 0:
+            return []
+        rest, size = term[:-1] if place else term[1:], len(columns) // width
+        own = columns[slot * size : (slot + 1) * size] if place else columns[slot::width]
+        return [Placed(own, rest or [np.broadcast_to(1.0, len(operand[0]))])]
+    return [placed]
+
+
+class Remainder(NamedTuple):
+    """The rows without some terms: their indices, their other columns, and those columns' places
+    in the tile and their basis."""
+
+    indices: Floats
+    block: Block
+    places: list[int]
+    basis: Basis
 
 
 class Sample:
@@ -79,7 +105,7 @@ class Sample:
         self.index, self.weights = index[:, rows], weights[rows]
         self.options = {name: rows_of(values, rows) for name, values in options.items()}
         self.block = _block(terms, rows, len(self.weights))
-        self._removed: dict[tuple[range, ...], tuple[Floats, list[Block]]] = {}
+        self._removed: dict[tuple[range, ...], Remainder] = {}
 
     def weighted(self, index: Floats, order: int) -> Smooth:
         """The mean and its derivatives times the weights, always with an axis of outcomes."""
@@ -145,38 +171,45 @@ class Sample:
         of_rows = _summed(self.block, self.predictor.basis, bends)
         return Sums(np.einsum("acn,an->c", first, rates), of_rows, of_changes)
 
-    def without(self, removed: Sequence[Placed]) -> tuple[Floats, list[Block]]:
-        """The indices less some terms, which are the same for every level of a variable."""
+    def without(self, removed: Sequence[Placed]) -> Remainder:
+        """What is the same for every level of a variable."""
         key = tuple(each.columns for each in removed)
         if key not in self._removed:
-            lost, blocks = self.movement(removed)
-            self._removed[key] = self.index - lost, blocks
+            terms, places, start, length = [], [0], 0, self.block.length
+            for term in self.block.terms:
+                own = range(start, start + Block([term], {}, length).rows.width - 2)
+                if own not in key:
+                    terms.append(term)
+                    places += range(own.start + 1, own.stop + 1)
+                start = own.stop
+            self._removed[key] = Remainder(
+                self.index - self.movement(removed)[0],
+                Block(terms, {}, length, drop=True, threads=1),
+                places,
+                Basis(
+                    *(np.ascontiguousarray(part[:, [*places, -1]]) for part in self.predictor.basis)
+                ),
+            )
         return self._removed[key]
 
-    def apart_from(self, columns: range, nothing: bool) -> tuple[Block, list[int]]:
-        """The rows without the term that has these columns, or with ``nothing`` but the constant,
-        and the places in the tile of the columns that are left."""
-        terms, kept, start = [], [0], 0
-        for term in () if nothing else self.block.terms:
-            width = Block([term], {}, self.block.length).rows.width - 2
-            if start != columns.start:
-                terms.append(term)
-                kept += range(start + 1, start + width + 1)
-            start += width
-        return Block(terms, {}, self.block.length, drop=True), kept
+    def in_tile(self, remainder: Remainder, sums: Floats) -> Floats:
+        """Sums of the remaining columns, beside those of the others when they are zero."""
+        spread = -sums[..., :1] * self.predictor.basis.shift[0, :-1]
+        spread[..., remainder.places] = sums
+        return spread
 
-    def after(self, change: Change) -> tuple[Smooth, list[Block], list[Block]]:
-        """The weighted mean after a change, and the blocks of the new terms and of the old."""
-        rest, old = self.without(change.removed)
-        index, new = self.movement(change.added)
-        index += rest
+    def after(self, change: Change) -> tuple[Smooth, list[Placed], list[Block]]:
+        """The weighted mean after a change, and the new terms with their blocks."""
+        added = [part for each in change.added for part in _nonzero_part(each)]
+        index, blocks = self.movement(added)
+        index += self.without(change.removed).indices
         if change.offset is not None:
             index[0] += change.offset[self.rows]
-        return self.weighted(index, 1), new, old
+        return self.weighted(index, 1), added, blocks
 
     def level(self, change: Change) -> Sums:
         """Of the mean itself, after a change."""
-        (value, first, _), new, old = self.after(change)
-        of_changes = self.changes(change.added, new, first)
-        of_changes -= self.changes(change.removed, old, first)
-        return Sums(value.sum(-1), _summed(self.block, self.predictor.basis, first), of_changes)
+        (value, first, _), added, blocks = self.after(change)
+        rest = self.without(change.removed)
+        of_rows = self.in_tile(rest, _summed(rest.block, rest.basis, first))
+        return Sums(value.sum(-1), of_rows, self.changes(added, blocks, first))

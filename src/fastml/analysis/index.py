@@ -216,7 +216,7 @@ def plain_coefficients(record: Record, spec: Spec) -> Floats | None:
     be checked against a dependence among the fitted columns."""
     indices = _indices(record, spec)
     if any(
-        each.dependences() or bool(each.replaced) > each.has_constant_column for each in indices
+        each.dependences() or (each.replaced and not each.has_constant_column) for each in indices
     ):
         return None
     return np.array([index.coefficients() for index in indices])

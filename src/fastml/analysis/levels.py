@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels.passes.grids import grid_sums
-from .._kernels.tiles.scaling import Basis
+from .._kernels.tiles.scaling import plain_basis
 from .._types import Floats
+from ..data.block import Block
 from ..data.changes import Change
 from ..families.means import Smooth
 from .averages import Sample, Sums
@@ -54,7 +55,8 @@ def _on_grid(sample: Sample, rest: Floats, nodes: Floats, steps: Floats) -> Smoo
 def _by_grid(sample: Sample, change: Change, columns: Floats) -> list[Sums] | None:
     predictor, own = sample.predictor, change.added[0].columns
     tile = slice(own.start + 1, own.stop + 1)
-    rest = sample.without(change.removed)[0]
+    remainder = sample.without(change.removed)
+    rest = remainder.indices
     others_move = predictor.slopes[1:, tile].any() or np.ptp(rest[1:], axis=1).any()
     if others_move or any(np.ptp(each) for each in sample.options.values()):
         return None
@@ -65,17 +67,15 @@ def _by_grid(sample: Sample, change: Change, columns: Floats) -> list[Sums] | No
             break
     else:
         return None
-    # Where the slopes are the same everywhere, the rows' columns cancel between the levels.
-    is_linear = not np.ptp(found.first, axis=(2, 3)).any()
-    block, kept = sample.apart_from(own, nothing=is_linear)
-    basis = Basis(*(np.ascontiguousarray(part[:, [*kept, -1]]) for part in predictor.basis))
+    if not np.ptp(found.first, axis=(2, 3)).any():  # the rows' columns then cancel between levels
+        constant = Block([], {}, len(sample.weights))
+        remainder = remainder._replace(block=constant, places=[0], basis=plain_basis(2))
     place = (rest[0] - low) * (cells / extent)
-    moments = grid_sums(block.rows, basis, place, np.ascontiguousarray(sample.weights), cells)
+    weights = np.ascontiguousarray(sample.weights)
+    moments = grid_sums(remainder.block.rows, remainder.basis, place, weights, cells)
     value, sums = found.value @ moments[:, 0], found.first @ moments
-    of_rows = np.zeros((*sums.shape[:-1], predictor.slopes.shape[1]))
+    of_rows = sample.in_tile(remainder, sums)
     of_changes = np.zeros_like(of_rows)
-    of_rows[..., kept] = sums
-    of_rows[..., tile] = -sums[..., :1] * predictor.basis.shift[0, tile]
     of_changes[..., tile] = sums[..., :1] * columns
     return [Sums(value[:, i], of_rows[:, :, i], of_changes[:, :, i]) for i in range(len(steps))]
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from .._types import Array, Flags, Floats
 from ..data.block import Block, column, row_weights
-from ..data.changes import Effect, Scenario, whole
+from ..data.changes import Effect, Scenario
 from ..data.layout import Wanted
 from ..data.matrices import Columns
-from ..data.roles import id_columns
+from ..data.roles import id_columns, joined
 from ..data.scenarios import ArrayScenarios
 from ..data.threads import map_merge
 from ..errors import (
@@ -81,7 +81,7 @@ class Averager:
         self.predictor = Predictor(
             request.mean, np.array([m.slopes for m in self.maps]), record.basis
         )
-        self.terms = [[whole(operand) for operand in term] for term in block.terms]
+        self.terms = [[joined(operand) for operand in term] for term in block.terms]
         self.options = {
             role: column(block, role) for role in request.options if role in block.fields
         }

@@ -60,8 +60,3 @@ def rows_of(operand: Any, rows: Array | slice) -> Any:
     if isinstance(operand, np.ndarray) and not operand.ndim:
         return operand
     return operand[rows]
-
-
-def whole(operand: Any) -> Any:
-    """An operand that is not in pieces."""
-    return np.concatenate(operand) if isinstance(operand, list) else operand

@@ -40,8 +40,8 @@ def fingerprint(values: Array) -> int:
     return zlib.crc32(np.nan_to_num(values.astype(float), nan=np.pi).tobytes())
 
 
-def joined(values: Any) -> Array:
-    """An array, or the pieces of a column, as one array."""
+def joined(values: Any) -> Any:
+    """The pieces of a column as one array, and anything else as it is."""
     return np.concatenate(values) if isinstance(values, list) else values
 
 

@@ -168,8 +168,9 @@ def _compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Valu
             return derived(Value("boolean", by_code(left.data, ranks)), [left])
         if left.data.ordered and is_text(right) and relation(0, 1) != relation(1, 0):
             raise ValueError(f"{right!r} is not one of the ordered levels.")
-        are_texts = [isinstance(key, str) for key in keys]
-        if any(are_texts) if is_text(right) else not all(are_texts) and kind_of(right) == "number":
+        texts = [isinstance(key, str) for key in keys]
+        has_text, has_numbers = any(texts), not all(texts)
+        if (has_text and is_text(right)) or (has_numbers and kind_of(right) == "number"):
             answers = np.array([relation(key, right) for key in keys], float)
             return derived(Value("boolean", by_code(left.data, answers)), [left])
     if is_text(left) and is_text(right):
@@ -276,7 +277,8 @@ def _isin(x: Value, values: Any) -> Value:
     if x.kind in ("date", "duration"):
         found = np.isin(x.data, np.array([as_time(each, x) for each in values]))
     elif is_text(x):
-        if values and all(isinstance(key, str) for key in x.data.keys) > any(map(is_text, values)):
+        only_text = all(isinstance(key, str) for key in x.data.keys)
+        if values and only_text and not any(map(is_text, values)):
             raise ValueError("it compares text with numbers.")
         return _on_keys(x, lambda keys: keys.isin(values))
     elif any(map(is_text, values)):

@@ -228,8 +228,8 @@ def _no_dot() -> list[str]:
 
 def _outcomes(parsed: Parsed) -> tuple[str, ...]:
     terms = Algebra(parsed.sources, _no_dot).terms(parsed.left)
-    signs = {getattr(getattr(parsed.left, "operator", None), "symbol", "+")}
-    if not terms or signs != {"+"} or any(len(term) != 1 for term in terms):
+    is_sum = len(terms) == len(list(tokens_of(parsed.left)))
+    if not terms or not is_sum or any(len(term) != 1 for term in terms):
         raise InputError("The response must be one column. Put arithmetic on it inside I().")
     return tuple(term[0] for term in terms)
 
@@ -247,11 +247,9 @@ def intercept_only(text: str, data: Any) -> str:
         is_column = text in as_frame(data).names
     except InputError:  # a stream, whose names are not known yet
         is_column = False
-    return (
-        f"Q({text!r}) ~ 1"
-        if "`" in text and is_column
-        else (f"`{text}` ~ 1" if is_column or "~" not in text else text)
-    )
+    if is_column and "`" in text:
+        return f"Q({text!r}) ~ 1"
+    return f"`{text}` ~ 1" if is_column or "~" not in text else text
 
 
 def _check_shifts(structure: Structure, request: Request) -> None:

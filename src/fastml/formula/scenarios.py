@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._types import Flags
-from ..data.changes import Change, Effect, Placed, Scenario, whole
+from ..data.changes import Change, Effect, Placed, Scenario
 from ..data.ids import Codes, plain_keys, sorted_levels
 from ..data.layout import Bound, Layout, Wanted
+from ..data.roles import joined
 from ..errors import InputError, suggestion
 from .coding import as_level
 from .derivatives import NoDerivative, slope
@@ -130,7 +131,7 @@ class FormulaScenarios:
         return [
             replaced[key]
             if key in replaced
-            else whole(self.recipe.operand(key, reduced, values[key]))
+            else joined(self.recipe.operand(key, reduced, values[key]))
             for key, reduced in piece.part
         ]
 
@@ -141,10 +142,8 @@ class FormulaScenarios:
         absorbed = name in self.absorbed
         if levels:
             names = [name if level is True else f"{name}[T.{level}]" for level in levels]
-            changes = [
-                None if absorbed else self._step(name, level, users, values, scope, live)
-                for level in levels
-            ]
+            steps = self._steps(name, levels, users, values, scope, live)
+            changes = [None] * len(levels) if absorbed else list(steps)
             return Effect(name, levels=list(zip(names, changes, strict=True)), absorbed=absorbed)
         if absorbed:
             return Effect(name, absorbed=True)
@@ -199,29 +198,55 @@ class FormulaScenarios:
         present = plain_keys(labels.keys[np.unique(labels.codes[live & (labels.codes >= 0)])])
         return present if labels.ordered else sorted_levels(present)
 
-    def _step(
-        self, name: str, level: Any, users: Sequence[str], values: Values, scope: Scope, live: Flags
-    ) -> Change | None:
-        """None if some row then lies where the fit has seen nothing."""
-        structure, length = self.recipe.structure, self.frame.length
-        indirect = [key for key in users if not _is_direct(structure.variables[key].tree, name)]
-        as_label = _everywhere(level, Value("label", None), length)
-        moved = dict(values) | dict.fromkeys(users, as_label)
-        numeric = [key for key in users if key not in self.recipe.factors or key in indirect]
-        if numeric:
-            column = self._constant(name, as_level(level, ()))
-            there = self.recipe.scope(self.frame, {**scope.changed, name: column})
-            moved |= {key: evaluate(structure, key, there) for key in numeric}
-        unseen = self.recipe.unseen_levels({key: moved[key] for key in users})
-        if any((each.rows & live).any() for _, each in unseen):
-            return None
+    def _steps(
+        self,
+        name: str,
+        levels: Sequence[Any],
+        users: Sequence[str],
+        values: Values,
+        scope: Scope,
+        live: Flags,
+    ) -> Iterator[Change | None]:
+        """The change to each level. None if some row then lies where the fit has seen nothing."""
+        structure, factors = self.recipe.structure, self.recipe.factors
         touched = [(c, p) for c, p in self.pieces if any(key in users for key, _ in p.part)]
-        offset = None
-        if name in self.offsets:
-            x = dense(scope.column(name))
-            offset = np.log(level / x) if self.offsets[name] == "exposure" else level - x
-        return Change(
-            [Placed(columns, self._term(piece, moved)) for columns, piece in touched],
-            [Placed(columns, self._term(piece, values)) for columns, piece in touched],
-            offset=offset,
-        )
+        before = [self._term(piece, values) for _, piece in touched]
+        removed = [Placed(own, term) for (own, _), term in zip(touched, before, strict=True)]
+        direct = [
+            k for k in users if k in factors and _is_direct(structure.variables[k].tree, name)
+        ]
+        places = {key: {v: i for i, v in enumerate(factors[key].levels)} for key in direct}
+        codings = {
+            (key, reduced): factors[key].coding(np.arange(len(places[key])), reduced)
+            for _, piece in touched
+            for key, reduced in piece.part
+            if key in direct
+        }
+        for level in levels:
+            moved = {}
+            if computed := [key for key in users if key not in direct]:
+                column = self._constant(name, as_level(level, ()))
+                there = self.recipe.scope(self.frame, {**scope.changed, name: column})
+                moved = {key: evaluate(structure, key, there) for key in computed}
+            unseen = any((each.rows & live).any() for _, each in self.recipe.unseen_levels(moved))
+            if unseen or any(level not in place for place in places.values()):
+                yield None
+                continue
+
+            new = {each: (self._code(places[each[0]][level]), c) for each, c in codings.items()}
+            for each in (each for _, piece in touched for each in piece.part if each[0] in moved):
+                new[each] = joined(self.recipe.operand(*each, moved[each[0]]))
+            added = [
+                Placed(own, [new.get(*pair) for pair in zip(piece.part, term, strict=True)])
+                for (own, piece), term in zip(touched, before, strict=True)
+            ]
+            yield Change(added, removed, offset=self._offset_step(name, level, scope))
+
+    def _code(self, place: int) -> Any:
+        return np.broadcast_to(np.int32(place), self.frame.length)
+
+    def _offset_step(self, name: str, level: Any, scope: Scope) -> Any:
+        if name not in self.offsets:
+            return None
+        x = dense(scope.column(name))
+        return np.log(level / x) if self.offsets[name] == "exposure" else level - x

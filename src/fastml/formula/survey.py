@@ -106,9 +106,8 @@ def ordered_levels(found: Found, text: str) -> tuple[Any, ...]:
     except TypeError:
         if found.is_text or len({str(level) for level in levels}) < len(levels):
             raise InputError(f"{text!r} mixes text with other values. Give it one type.") from None
-    return tuple(
-        sorted(levels, key=lambda level: (type(level).__name__ != "int", str(level).zfill(20)))
-    )
+    numbers = [level for level in levels if isinstance(level, int | float)]
+    return (*sorted(numbers), *sorted(levels - {*numbers}, key=str))
 
 
 def _options(variable: Variable) -> dict[str, Any]:

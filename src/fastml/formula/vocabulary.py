@@ -262,8 +262,7 @@ def hint(name: str, called: bool, columns: Any) -> str | None:
         return f"Write {_STATA_PREFIXES[prefix.lower()].format(rest)}."
     if rest in columns and prefix.startswith("ib") and prefix[2:].isdigit():
         return f"Write i({rest}, ref={prefix[2:]})."
-    if name in _HINTS and (called or name.isupper() or name.endswith("Effects")) and len(name) > 1:
-        return _HINTS[name]
-    if called and name in _HINTS:
+    is_plainly_foreign = len(name) > 1 and (name.isupper() or name.endswith("Effects"))
+    if name in _HINTS and (called or is_plainly_foreign):
         return _HINTS[name]
     return f"Write np.{name}(...)." if called and callable(vars(np).get(name)) else None
