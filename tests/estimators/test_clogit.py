@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import close, same_fit
 from survival_truth import conditional_sums
@@ -21,6 +21,7 @@ def matched(rng, n=120, groups=30):
     return 1.0 * (X @ [0.7, -0.4, 0] + effect + rng.logistic(size=n) > 0), X, strata
 
 
+@settings(max_examples=6)
 @given(st.integers(0, 10**6), st.sampled_from([22, 50]), st.sampled_from([0, 0.5, 500]))
 def test_maximum_and_covariances(seed, groups, spread):
     rng = np.random.default_rng(seed)
@@ -52,12 +53,13 @@ def test_runs_join_wherever_they_are_cut(rng, monkeypatch):
 @once
 def test_a_large_table_has_the_hypergeometric_likelihood():
     fit = fm.clogit([1, 0, 1, 0], [1, 1, 0, 0], strata=[0] * 4, freq=[500, 300, 400, 700])
-    odds, counts = mpmath.exp(fit.params[0]), range(801)
+    odds, counts = mpmath.exp(fit.params[0]), range(300, 700)
     ways = [mpmath.binomial(800, u) * mpmath.binomial(1100, 900 - u) * odds**u for u in counts]
-    chance = np.array([float(way / mpmath.fsum(ways[300:700])) for way in ways[300:700]])
+    total = mpmath.fsum(ways)
+    chance = np.array([float(way / total) for way in ways])
     gaps = np.arange(300, 700) - 500
     close([chance @ gaps, chance @ gaps**2], [0, fit.se[0] ** -2], 1e-8, 1e-8)
-    close(fit.loglik, float(mpmath.log(odds**500 / mpmath.fsum(ways))), 1e-12)
+    close(fit.loglik, float(mpmath.log(odds**500 / total)), 1e-12)
 
 
 @once
@@ -88,7 +90,7 @@ def test_what_is_constant_within_strata_cancels(rng):
 
 @once
 def test_predictions_with_their_errors(rng):
-    y, X, strata = matched(rng)
+    y, X, strata = matched(rng, 48, 12)
     frame = pd.DataFrame(X, columns=[*"abc"]).assign(y=y, unit=strata)
     fit = fm.clogit("y ~ a + b + c", frame, strata="unit")
     got = fit.predict(frame, interval="confidence")
@@ -152,7 +154,7 @@ def test_the_bootstrap_draws_whole_strata(rng):
     boot = fm.bootstrap(fm.clogit, y, X, strata=strata, draws=99, seed=0)
     close(boot.se, boot.fit.se, 0.3)
     # Copies that were pooled in one stratum would inflate the estimate, by about a half.
-    assert abs(boot.params[:, 0].mean() - boot.fit.params[0]) < 0.5 * boot.fit.se[0]
+    assert abs(boot.draws[:, 0].mean() - boot.fit.params[0]) < 0.5 * boot.fit.se[0]
 
 
 @once

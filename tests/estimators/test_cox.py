@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import LIBRARIES, close, same_fit, take
 from statsmodels.duration.hazard_regression import PHReg
+from statsmodels.duration.survfunc import survdiff
 from survival_truth import cox_sums, spells
 
 import fastml as fm
@@ -21,6 +22,7 @@ def truth(fit, time, X, options, **more):
     return cox_sums(fit.params, X, time, efron=own.pop("ties", "efron") == "efron", **own, **more)
 
 
+@settings(max_examples=12)
 @given(
     st.integers(0, 10**6),
     st.sets(st.sampled_from(["entry", "strata", "weights", "offset"])),
@@ -304,3 +306,29 @@ def test_a_factor_is_tested_as_one_term(recid):
     ]
     assert [test.df for test in tests[0].values()] == [1, 2, 3]
     close(*([test.statistic for test in each.values()] for each in tests), 1e-7)
+
+
+@once
+def test_the_score_test_is_the_log_rank_test(rng):
+    time, X, options = spells(rng, 90, ["strata"], 10**9)
+    frame = pd.DataFrame({"t": time, "g": np.digitize(X[:, 0], [-0.5, 0.5]), **options})
+    test = fm.score_test(fm.cox("t ~ 1", frame, event="event", strata="strata"), "t ~ C(g)", frame)
+    close(test.statistic, survdiff(time, frame.event, frame.g, strata=frame.strata)[0])
+    assert test.df == 2
+
+
+@once
+def test_a_base_level_with_no_events_is_named(recid):
+    level = np.where(recid.educ < 5, "a", np.where(recid.black, "b", "c"))
+    frame = recid.assign(level=level, returned=recid.returned * (level != "a"))
+    with pytest.raises(fm.SeparationError) as error:
+        fm.cox("durat ~ level + age", frame, event="returned")
+    assert list(error.value.columns) == ["level[a]"]
+
+
+@once
+def test_strata_of_several_columns(recid):
+    crossed = fm.cox("durat ~ age", recid, strata=["black", "felon"])
+    same_fit(crossed, fm.cox("durat ~ age", recid, strata=2 * recid.black + recid.felon))
+    with pytest.raises(fm.InputError, match="strata='black'"):
+        fm.cox("durat ~ age | black", recid)

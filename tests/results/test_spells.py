@@ -129,7 +129,7 @@ def test_the_baseline_and_its_error(rng, ties):
 
 
 def test_with_no_regressors_the_baseline_is_nelson_and_aalens():
-    fit = fm.cox([1, 2, 2, 3, 5], event=[1, 1, 0, 1, 0], intercept=True)
+    fit = fm.cox([1, 2, 2, 3, 5], event=[1, 1, 0, 1, 0])
     hazard = fit.cumulative_hazard([0.5, 1, 2.5, 5])
     close(hazard.estimate, np.cumsum([0, 1 / 5, 1 / 4, 1 / 2]))
     close(hazard.se**2, np.cumsum([0, 1 / 25, 1 / 16, 1 / 4]))

@@ -1,6 +1,5 @@
 """The conditional logit, for matched sets, discrete choices and panels."""
 
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,16 +7,16 @@ import numpy as np
 from .._types import Floats
 from ..analysis.record import Record, Spec
 from ..data.layout import Design
+from ..data.strata import Sample
 from ..errors import InputError
 from ..families.stratified import CONDITIONAL_LOGIT
 from ..results.conditional import STRATA, ConditionalFit
 from ..solvers.conditional import ConditionalLikelihood, group_rows
 from ..solvers.runs import Columns
-from .likelihood import model_of
 from .options import LikelihoodOptions
 from .pipeline import estimator
 from .plan import Plan, make_plan
-from .stratified import Comparison, Fitted, Sample, solve_stratified
+from .stratified import Comparison, Fitted, strata_of, stratified_model
 
 
 def _check_whole_strata(sample: Sample) -> None:
@@ -83,9 +82,7 @@ MATCHED_SETS = Comparison(
     complete=_complete,
     counted=_counted,
 )
-_MODEL = model_of("clogit", CONDITIONAL_LOGIT, ConditionalFit)._replace(
-    solve=partial(solve_stratified, MATCHED_SETS)
-)
+_MODEL = stratified_model("clogit", CONDITIONAL_LOGIT, ConditionalFit, MATCHED_SETS)
 
 
 @estimator
@@ -102,7 +99,8 @@ def clogit(
     y, X
         A formula and its data, or outcomes of 0 and 1 and a matrix with no constant column.
     strata
-        Labels or a column name: the matched sets, the choices or the units of a panel.
+        Labels, a column name or a list of names: the matched sets, the choices or the units of a
+        panel.
     **options
         As for ``logit``. Weights and clusters must not differ within a stratum.
 
@@ -118,6 +116,7 @@ def clogit(
             "clogit needs strata=: the matched sets, the choices or the units of a panel. Without "
             "any, use fastml.logit."
         )
+    strata = strata_of(strata, X, options)
     labels, drawn_whole = {"strata": strata}, {"units": strata}
     plan = make_plan(_MODEL, y, X, options, settings=drawn_whole, labels=labels, outcome="binary")
     if plan.kind and plan.kind.orders_rows:

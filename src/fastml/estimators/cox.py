@@ -1,6 +1,5 @@
 """Cox's proportional-hazards model, and the test of its assumption."""
 
-from functools import partial
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -9,6 +8,7 @@ from .._types import Array, Floats
 from ..analysis.baseline import Baseline
 from ..analysis.record import Record, Spec
 from ..data.layout import Design
+from ..data.strata import Sample
 from ..errors import SeparationError
 from ..families.stratified import COX
 from ..habits import check_choice
@@ -17,11 +17,10 @@ from ..solvers.partial_likelihood import PartialLikelihood
 from ..solvers.runs import Columns
 from ..solvers.stratified import columns_of
 from ..solvers.sweep import Spells
-from .likelihood import model_of
 from .options import LikelihoodOptions
 from .pipeline import estimator
 from .plan import Plan, make_plan
-from .stratified import Comparison, Fitted, Sample, solve_stratified
+from .stratified import Comparison, Fitted, strata_of, stratified_model
 
 
 def partial_likelihood(sample: Sample, spec: Spec) -> PartialLikelihood | SeparationError:
@@ -93,10 +92,7 @@ RISK_SETS = Comparison(
     monotone="They order the events perfectly, as does a level in which no spell ends.",
     complete=_complete,
 )
-_MODELS = {
-    ties: model_of("cox", family, CoxFit)._replace(solve=partial(solve_stratified, RISK_SETS))
-    for ties, family in COX.items()
-}
+_MODELS = {ties: stratified_model("cox", own, CoxFit, RISK_SETS) for ties, own in COX.items()}
 
 
 @estimator
@@ -125,7 +121,7 @@ def cox(
         The row is at risk only after this time. Regressors that change over a spell are given as
         several rows, each with its own entry and time.
     strata
-        Labels or a column name. Each stratum has a baseline of its own.
+        Labels, a column name or a list of names. Each stratum has a baseline of its own.
     ties
         The approximation for events at one time. Efron's is the more accurate.
     **options
@@ -139,4 +135,7 @@ def cox(
     """
     check_choice("ties", ties, _MODELS)
     roles = {"event": event, "entry": entry}
-    return make_plan(_MODELS[ties], y, X, options, roles, labels={"strata": strata})
+    if X is None and not isinstance(y, str):  # the baseline alone
+        options["intercept"] = True
+    labels = {"strata": strata_of(strata, X, options)}
+    return make_plan(_MODELS[ties], y, X, options, roles, labels=labels)

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._kernels.linalg.status import Status, screen
 from .._types import Array, Flags, Floats
 from ..analysis.record import Record, Spec
-from ..data.block import Block, column, complete_rows
+from ..data.block import Block
 from ..data.faults import fault_error
 from ..data.ids import groupings
-from ..data.layout import Design
+from ..data.layout import Design, Layout
+from ..data.strata import Sample, problem_sample, rows_of, sample_of
 from ..errors import FastmlError, InputError, SeparationError, listing
+from ..families.family import Family
 from ..habits import check_choice
 from ..solvers.batched import OK, member
 from ..solvers.coordinates import coordinates_of
@@ -22,87 +25,16 @@ from ..solvers.objective import RowScores, given_scores
 from ..solvers.runs import Columns
 from ..solvers.space import span
 from ..solvers.stratified import Solution, columns_of, find_maximum, tile_columns, within_space
-from .likelihood import coefficients_from, maximum_record, require_robust
+from .likelihood import coefficients_from, maximum_record, model_of, require_robust
 from .options import limits_of
-from .plan import Plan
+from .plan import Model, Plan
 
+F = TypeVar("F")
+
+# Levels whose coefficients run off at rates this near to one another stay together.
+_SAME_RATE = 1e-4
 # The information at the last point of a search is this near to that at the estimates.
 _SAME_INFORMATION = 1e-6
-
-
-class Sample(NamedTuple):
-    """One problem's rows. Of those that are ``live``, or of all if that is None, it has the strata,
-    the scaled sampling weights and the frequencies. Each is None if it was not given."""
-
-    block: Block
-    live: Array | None
-    strata: Array | None
-    weights: Floats | None
-    freq: Floats | None
-
-    def take(self, values: Any) -> Any:
-        return values if values is None or self.live is None else values[self.live]
-
-    def field(self, name: str, default: float | None = None) -> Any:
-        values = column(self.block, name, default)
-        return self.take(np.broadcast_to(values, self.block.length) if values is not None else None)
-
-    def constant_in_strata(self, values: Array) -> bool:
-        assert self.strata is not None
-        one = np.empty(self.strata.max() + 1, values.dtype)
-        one[self.strata] = values
-        return bool((one[self.strata] == values).all())
-
-    @property
-    def drawn(self) -> Floats | None:
-        """How often a bootstrap drew each row's stratum, if it drew whole strata."""
-        if self.strata is None or not self.block.clusters:
-            return None
-        codes, _, copies = self.block.clusters[0]
-        if copies is None or not self.constant_in_strata(self.take(codes)):
-            return None
-        return copies.ravel()[self.take(codes)]
-
-    def weights_and_counts(self) -> tuple[Floats | None, Floats | None]:
-        """A stratum that was drawn twice is two strata, so that is a weight and no repeated row."""
-        drawn = self.drawn
-        if drawn is None or self.freq is None:
-            return self.weights, self.freq
-        return drawn if self.weights is None else drawn * self.weights, self.freq / drawn
-
-
-def sample_of(block: Block, strata: Array | None, weight_scale: float, complete: bool) -> Sample:
-    """``complete`` says that every row is known to take part."""
-    live = None if complete else np.flatnonzero(complete_rows(block))
-    sample = Sample(block, live, None, None, None)
-    weights = sample.field("weights")
-    return sample._replace(
-        strata=sample.take(strata),
-        weights=None if weights is None else weights * weight_scale,
-        freq=sample.field("freq"),
-    )
-
-
-def _rows_of(block: Block, problem: int) -> Any:
-    """Where a problem's rows lie among those that the block stores."""
-    if block.bounds is None:
-        return slice(None)
-    own = slice(*block.bounds[problem : problem + 2])
-    return own if block.order is None else block.order[own]
-
-
-def _sample(design: Design, block: Block, first: FirstPass, problem: int) -> Sample:
-    strata = design.labels["strata"].codes if "strata" in design.labels else None
-    if strata is not None:
-        strata = (strata[problem] if strata.ndim == 2 else strata)[_rows_of(block, problem)]
-    own = block.alone(problem)
-    clusters = [
-        each if each.copies is None else each._replace(copies=whole.copies[problem : problem + 1])  # type: ignore[index]
-        for each, whole in zip(own.clusters, block.clusters, strict=True)
-    ]
-    complete = first.tally["live"][problem] == first.tally["seen"][problem]
-    own = replace(own, clusters=clusters)
-    return sample_of(own, strata, first.basis.weight_scale[problem], complete)
 
 
 class Comparison(NamedTuple):
@@ -144,7 +76,8 @@ def _fit(model: Comparison, design: Design, block: Block, spec: Spec, plan: Plan
     samples: list[Any] = [None] * block.problems
     likelihoods, errors = samples.copy(), np.full(block.problems, None, object)
     for number in np.flatnonzero(status == OK).tolist():
-        sample = _sample(design, block, first, number)
+        complete = first.tally["live"][number] == first.tally["seen"][number]
+        sample = problem_sample(design, block, number, first.basis.weight_scale[number], complete)
         found = model.likelihood(sample, spec)
         if isinstance(found, FastmlError):
             separated = isinstance(found, SeparationError)
@@ -177,18 +110,35 @@ def _without_certain_rows(fitted: Fitted) -> Block | None:
     return fitted.block.without_rows(marks) if marks else None
 
 
+def _running_off(escape: Floats, layout: Layout) -> list[str]:
+    """The columns that a direction moves. If most of a factor's levels move together, it is the
+    others that are set apart, and the base level with them."""
+    names, bases = np.array(layout.columns, object), []
+    moves = escape != 0
+    for term in layout.terms:
+        rates = escape[term.columns]
+        if term.levels and len(term.levels.base) == 1 and len(rates) > 1 and rates.all():
+            with_top = rates >= rates.max() - _SAME_RATE * np.abs(rates).max()
+            if with_top.sum() > 1 and (rates.max() > 0 or with_top.all()):
+                moves[term.columns] = ~with_top
+                bases.append(f"{term.name}[{term.levels.base[0]}]")
+    return [*bases, *names[moves]]
+
+
 def _blamed(model: Comparison, fitted: Fitted, spec: Spec) -> Array:
     blamed, solution = fitted.errors.copy(), fitted.solution
     for number in np.flatnonzero(solution.signs.any(1)):
         pairs = zip(spec.names, solution.signs[number, 1:], strict=True)
-        blamed[number] = signs = {name: int(sign) for name, sign in pairs if sign}
+        blamed[number] = {name: int(sign) for name, sign in pairs if sign}
         if solution.status[number] == Status.SEPARATED:
+            escape = solution.escape[number, 1:] * solution.space.basis.scale[number, 1:-1]
+            names = _running_off(escape, spec.layout)
             blamed[number] = SeparationError(
-                f"No maximum exists: the likelihood is monotone in {listing(signs, len(signs))}, "
+                f"No maximum exists: the likelihood is monotone in {listing(names, len(names))}, "
                 f"and rises for ever as the coefficients grow. {model.monotone} Leave out those "
                 "columns or merge levels. If only some rows are set apart, separation='drop' "
                 "leaves them out.",
-                list(signs),
+                names,
             )
     return blamed
 
@@ -216,7 +166,7 @@ class _Scores(NamedTuple):
         for number in np.flatnonzero(active).tolist():
             own, sample = self.fitted.likelihoods[number], self.fitted.samples[number]
             assert sample is not None
-            where = number if block.bounds is None else _rows_of(block, number)
+            where = number if block.bounds is None else rows_of(block, number)
             table[where] = self.model.scores(own, sample, columns_of(space, number), theta[number])
         return batch_scores(block, table, scale, active)
 
@@ -239,14 +189,18 @@ class _NoScores:
         return None
 
 
-def solve_stratified(model: Comparison, design: Design, spec: Spec, plan: Plan[Any]) -> Record:
-    block, separation = design.source, plan.options.get("separation") or "raise"
-    check_choice("separation", separation, ("raise", "drop"))
-    if not isinstance(block, Block):
+def in_memory(design: Design, plan: Plan[Any]) -> Block:
+    if not isinstance(design.source, Block):
         raise InputError(
             f"{plan.model.name} compares rows with one another, so it needs its data in memory, "
             "and not as a stream, a file or on Dask. Read the data into a frame first."
         )
+    return design.source
+
+
+def solve_stratified(model: Comparison, design: Design, spec: Spec, plan: Plan[Any]) -> Record:
+    block, separation = in_memory(design, plan), plan.options.get("separation") or "raise"
+    check_choice("separation", separation, ("raise", "drop"))
     fitted = whole = _fit(model, design, block, spec, plan)
     unknown = np.zeros((block.problems, len(spec.names)), bool)
     while separation == "drop" and (rest := _without_certain_rows(fitted)) is not None:
@@ -287,6 +241,30 @@ def _counted(model: Comparison, fitted: Fitted) -> FirstPass:
             if model.counted:
                 tally["nobs"][number] = model.counted(own, sample)
     return fitted.first._replace(tally=tally, digest=digest)
+
+
+def _without_effects(family: Family, layout: Layout) -> Family:
+    if layout.absorbed:
+        raise InputError(
+            f"This model absorbs no effects. Pass strata={layout.absorbed[0]!r} in place of the "
+            "part after |, and each level gets its own baseline."
+        )
+    return family
+
+
+def stratified_model(
+    name: str, family: Family, result: Callable[[Record, Spec], F], comparison: Comparison
+) -> Model[F]:
+    model = model_of(name, partial(_without_effects, family), result)
+    return model._replace(solve=partial(solve_stratified, comparison), absorbs=True)
+
+
+def strata_of(given: Any, data: Any, options: Mapping[str, Any]) -> Any:
+    """A list of a frame's column names stands for their combinations."""
+    columns = getattr(options.get("data", data), "column_names", None)
+    columns = columns or getattr(options.get("data", data), "columns", ())
+    names = isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)
+    return "^".join(given) if names and given and set(given) <= set(columns) else given
 
 
 def refitted(

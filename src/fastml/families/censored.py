@@ -23,7 +23,7 @@ _ROUGH = 0.03  # the tolerance of a search that is only for a start
 
 
 def _start(lifetime: Lifetime, setup: Setup) -> Floats:
-    log_scale = 0.5 * np.log(setup.variance) - log(_SPREADS[lifetime.law])
+    log_scale = np.log(np.sqrt(setup.variance) / setup.response_scale / _SPREADS[lifetime.law])
     constants = [log_scale] * lifetime.free_scale + [_LOG_FRAILTY_START] * lifetime.frailty
     theta = setup.with_constants(*constants)
     if not lifetime.frailty:
@@ -130,7 +130,7 @@ TOBIT = Family(
         "probability": uncensored_probability,
         "truncated": truncated_mean,
     },
-    indices=(Index("", MAIN, "response"), Index("log_scale", "scale", "log response")),
+    indices=(Index("", MAIN, "response"), Index("log_scale", "scale")),
     start=partial(_start, Lifetime("normal")),
     explain=_explain,
     law="normal",

@@ -17,7 +17,7 @@ from ..analysis.index import indices_of
 from ..analysis.matched import MatchedSets, matched_sets, own_effects, working_columns
 from ..analysis.points import numbers_by_row
 from ..analysis.record import Record, Spec
-from ..data.block import column
+from ..data.block import Block, column
 from ..data.layout import Bound
 from ..errors import InputError
 from ..families.means import probability
@@ -135,14 +135,20 @@ class ConditionalFit(LikelihoodFit):
         """The outcome less its probability given the stratum's total, or the "pearson" residual,
         which is that over its standard deviation. NaN for incomplete rows."""
         check_choice("kind", kind, ("response", "pearson"))
-        bound = self._spec.layout.rows(data, rows, _OPTIONS, True)
-        outcomes = column(bound.block, "response")
-        chance = self._matched(bound, outcomes).probabilities()
+        block, residuals = self._residuals(data, rows)
         if kind == "response":
-            return outcomes - chance
+            return residuals
+        chance = column(block, "response") - residuals
         with np.errstate(invalid="ignore", divide="ignore"):
-            pearson = (outcomes - chance) / np.sqrt(chance * (1 - chance))
-        return np.where(outcomes == chance, 0, pearson)
+            pearson = residuals / np.sqrt(chance * (1 - chance))
+        return np.where(residuals == 0, 0, pearson)
+
+    def _residuals(
+        self, data: Sequence[Any], rows: dict[str, Any], needs: Sequence[str] = ()
+    ) -> tuple[Block, Floats]:
+        bound = self._spec.layout.rows(data, rows, [*_OPTIONS, *needs], True)
+        outcomes = column(bound.block, "response")
+        return bound.block, outcomes - self._matched(bound, outcomes).probabilities()
 
     def _facts(self) -> list[tuple[str, str]]:
         name = self._spec.layout.labels["strata"]
@@ -162,13 +168,16 @@ class ConditionalFit(LikelihoodFit):
     ) -> tuple[Bound, MatchedSets]:
         layout = self._spec.layout
         counted = successes is None and self._strata["most_successes"] > 1
-        if counted and not layout.terms:
-            raise InputError(
-                "Some fitted strata had several ones, so say how many each of these has: pass "
-                "successes= as a number, or as the outcomes."
-            )
-        bound = layout.rows([] if data is None else [data], rows, _OPTIONS, counted, unseen=unseen)
+        given = [] if data is None else [data]
+        bound = layout.rows(given, rows, _OPTIONS, False, unseen=unseen)
         if counted:
+            try:
+                bound = layout.rows(given, rows, _OPTIONS, True, unseen=unseen)
+            except InputError:
+                raise InputError(
+                    "Some fitted strata had several ones, and these rows come without their "
+                    "outcomes. Pass successes= as the number in each stratum, or as the outcomes."
+                ) from None
             successes = column(bound.block, "response")
         elif isinstance(successes, str) or np.ndim(successes):
             successes = numbers_by_row(successes, "successes", data, bound.block.length)

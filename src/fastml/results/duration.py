@@ -11,9 +11,10 @@ from ..analysis.curves import from_log, ratios
 from ..analysis.estimate import Estimate
 from ..analysis.parametric_curves import ParametricCurves
 from ..analysis.points import Points
+from ..analysis.rendering import number
 from ..analysis.spells import ResidualKind
 from ..errors import InputError
-from ..families.means import Smooth
+from ..families.means import Mean, RowOptions, Smooth
 from ..habits import check_choice
 from .likelihood import LikelihoodFit
 from .spells import SpellFit
@@ -166,6 +167,33 @@ class DurationFit(SpellFit):
         """As ``plot_survival``, for the hazard, over the Kaplan-Meier curve's rates."""
         request = survival_plots.Request(data, at, times, level, rows, ax)
         return survival_plots.plot_hazard(self._curves, self.hazard, request)
+
+    def _means(self, kind: str) -> Mean:
+        predicted = super()._means(kind)
+
+        def mean(index: Floats, rows: RowOptions, order: int) -> Smooth:
+            found = predicted(index, rows, order)
+            # Only marginal effects ask for second derivatives.
+            if kind == "mean" and order > 1 and np.isinf(found.value).any():
+                raise InputError(
+                    "The fitted tail is so heavy that the mean duration is infinite, so nothing "
+                    "has an effect on it. Use kind='median'."
+                )
+            return found
+
+        return mean
+
+    def _facts(self) -> list[tuple[str, str]]:
+        if self._spec.family.law != "extreme" or "log_scale" not in self._spec.parameters.extra:
+            return super()._facts()
+        log = self["log_scale"]
+        shape, lower, upper = (
+            number(np.exp(-each)) for each in (log.estimate, log.upper, log.lower)
+        )
+        return [
+            ("Shape (1/sigma)", f"{shape} (95% interval {lower} to {upper})"),
+            *super()._facts(),
+        ]
 
     @property
     def _curves(self) -> ParametricCurves:

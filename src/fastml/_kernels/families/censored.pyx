@@ -85,27 +85,28 @@ cdef class Censored(Family):
             simd.log(working, working, tile.span)
         return working
 
-    cdef void describe(self, Model* model, const double* index, int span) noexcept nogil:
+    cdef void describe(self, Model* model, const Tile* tile, const double* index) noexcept nogil:
+        """A tobit's location is in the scaled response's units, and its sigma in the user's."""
         cdef const double* log_scale = index + LD
-        cdef double common
-        cdef int i
+        cdef double log_unit = 0 if self.timed else log(tile.scale), common
+        cdef int i, span = tile.span
         model.law, model.indices, model.scale = self.law, self.indices, self.free_scale
         model.location, model.log_scale = index, log_scale
         model.frailty = self.indices - 1 if self.frailty else 0
         model.log_frailty = index[model.frailty * LD]
         if self.free_scale and memcmp(log_scale, log_scale + 1, (span - 1) * sizeof(double)):
             for i in range(span):
-                model.over_sigma[i] = -log_scale[i]
+                model.over_sigma[i] = -log_scale[i] - log_unit
             simd.exp(model.over_sigma, model.over_sigma, span)
         else:
-            common = exp(-log_scale[0]) if self.free_scale else 1
+            common = exp(-log_scale[0] - log_unit) if self.free_scale else 1
             for i in range(span):
                 model.over_sigma[i] = common
 
     cdef void evaluate(self, const Tile* tile, const double* index, double* terms) noexcept nogil:
         cdef double[TILE] lower, upper, low
         cdef Model model
-        self.describe(&model, index, tile.span)
+        self.describe(&model, tile, index)
         self.bounds(tile, lower, upper)
         self.transform(tile, low, lower)
         if not self.unsorted(&model, tile, lower, upper, low, terms):
@@ -138,7 +139,6 @@ cdef class Censored(Family):
         cdef Subset[KINDS] subsets
         cdef Subset* rows
         cdef Subset narrow
-        cdef double log_unit = 0 if self.timed else log(tile.scale)
         cdef int i, c, kind, row
         if not self.timed or self.has_intervals(tile):
             self.transform(tile, high, upper)
@@ -159,8 +159,9 @@ cdef class Censored(Family):
                 terms[c * LD + rows.row[i]] = 0
         rows = subsets + <int>EXACT
         part_terms(model, DENSITY, low, rows, part)
-        for i in range(rows.n):  # to the density of the outcome in its own units
-            part[i] += -low[rows.row[i]] if self.timed else log_unit
+        if self.timed:  # from the density of the log time to that of the time
+            for i in range(rows.n):
+                part[i] -= low[rows.row[i]]
         place(model, terms, rows, part)
         part_terms(model, UPPER_TAIL, low, subsets + <int>ABOVE, part)
         place(model, terms, subsets + <int>ABOVE, part)
