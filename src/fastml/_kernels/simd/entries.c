@@ -20,6 +20,10 @@ INLINE void add_one(fm_matrix to, ptrdiff_t at, double x, pair by, int exact) {
     else to.high[at] += x * by.high[0];
 }
 
+INLINE void add_vector(fm_matrix to, ptrdiff_t at, vec x, pair by, int exact) {
+    store_pair(to, at, plus_product(load_pair(to, at, exact), x, by, exact), exact);
+}
+
 /* out_i += sum_e v_e coef[c_e] */
 static void entry_index(fm_matrix out, fm_entries z, int n, fm_matrix coef) {
     if (out.low) {
@@ -68,28 +72,40 @@ static void weighted_rows(fm_matrix out, const double *tile, int width, int span
     else weighted_rows_as(out, tile, width, span, weight, 0);
 }
 
+/* `deep` is the number of vectors in a row if they are to stay in registers, or else 0. */
 INLINE void entry_gram_as(fm_matrix pairs, fm_matrix cross, fm_entries z, int n, fm_matrix rows,
-                          int width, const double *weight, int exact) {
-    for (int i = 0, e = 0; i < n; i++)
-        for (int first = e, end = z.start[i + 1]; e < end; e++) {
-            ptrdiff_t column = z.column[e];
+                          int width, const double *weight, int exact, int deep) {
+    for (ptrdiff_t i = 0, e = 0; i < n; i++) {
+        pair row[4];
+        vec own = splat(weight[i]);
+        UNROLL for (int u = 0; u < deep; u++) row[u] = load_pair(rows, i * rows.ld + u * VL, exact);
+        for (ptrdiff_t end = z.start[i + 1]; e < end; e++) {
+            ptrdiff_t column = z.column[e], at = column * cross.ld;
             vec value = splat(z.value[e]);
-            for (int j = 0; j < width; j += VL) {
-                pair sum = load_pair(cross, column * cross.ld + j, exact);
-                sum = plus_product(sum, value, load_pair(rows, i * rows.ld + j, exact), exact);
-                store_pair(cross, column * cross.ld + j, sum, exact);
-            }
-            pair weighted = times(value, splat(weight[i]), exact);
-            for (int f = first; f <= e; f++)
+            UNROLL for (int u = 0; u < deep; u++) add_vector(cross, at + u * VL, value, row[u], exact);
+            if (!deep)
+                for (int j = 0; j < width; j += VL)
+                    add_vector(cross, at + j, value, load_pair(rows, i * rows.ld + j, exact), exact);
+            pair weighted = times(value, own, exact);
+            for (ptrdiff_t f = e; f < end; f++)
                 add_one(pairs, column * pairs.ld + z.column[f], z.value[f], weighted, exact);
         }
+    }
 }
 
-/* pairs[c_e][c_f] += weight_i v_e v_f for f <= e, and cross[c_e] += v_e times row i of `rows`. */
+/* pairs[c_e][c_f] += weight_i v_e v_f for f >= e, and cross[c_e] += v_e times row i of `rows`. */
 static void entry_gram(fm_matrix pairs, fm_matrix cross, fm_entries z, int n, fm_matrix rows,
                        int width, const double *weight) {
-    if (pairs.low) entry_gram_as(pairs, cross, z, n, rows, width, weight, 1);
-    else entry_gram_as(pairs, cross, z, n, rows, width, weight, 0);
+    if (pairs.low) {
+        entry_gram_as(pairs, cross, z, n, rows, width, weight, 1, 0);
+        return;
+    }
+    UNROLL for (int deep = 1; deep <= 4; deep++)
+        if (width <= deep * VL) {
+            entry_gram_as(pairs, cross, z, n, rows, width, weight, 0, deep);
+            return;
+        }
+    entry_gram_as(pairs, cross, z, n, rows, width, weight, 0, 0);
 }
 
 /* The part of row i's quadratic form that has two entries in each term. */

@@ -11,14 +11,23 @@ enum {
     HEIGHT = 16 * TALL  /* and this many rows of a in level 2 */
 };
 
-static void pack_left(double *to, const double *a, ptrdiff_t a_row, ptrdiff_t a_column, int rows,
-                      int depth, double sign) {
-    for (int top = 0; top < rows; top += TALL) {
-        const double *row[TALL];
-        UNROLL for (int r = 0; r < TALL; r++) row[r] = a + least(top + r, rows - 1) * a_row;
-        for (int l = 0; l < depth; l++, to += TALL)
-            UNROLL for (int r = 0; r < TALL; r++) to[r] = sign * row[r][l * a_column];
-    }
+/* The terms in which some rows of a are not all zero. A triangle has half of them. */
+typedef struct {
+    int first, last;
+} terms;
+
+static terms pack_left(double *to, const double *a, ptrdiff_t a_row, ptrdiff_t a_column, int rows,
+                       int depth, double sign) {
+    static const double zeros[TALL];
+    const double *row[TALL];
+    UNROLL for (int r = 0; r < TALL; r++) row[r] = a + least(r, rows - 1) * a_row;
+    for (int l = 0; l < depth; l++) /* adding zero leaves one zero, not two */
+        UNROLL for (int r = 0; r < TALL; r++) to[l * TALL + r] = sign * row[r][l * a_column] + 0.0;
+    terms own = {0, depth};
+    while (own.first < own.last && !memcmp(to + own.first * TALL, zeros, sizeof zeros)) own.first++;
+    while (own.first < own.last && !memcmp(to + (own.last - 1) * TALL, zeros, sizeof zeros))
+        own.last--;
+    return own;
 }
 
 static void pack_right(double *to, const double *b, ptrdiff_t ld, int depth, int columns) {
@@ -61,15 +70,23 @@ static void add_large_product(double *out, const double *a, ptrdiff_t a_row, ptr
     for (int top = 0; top < rows; top += HEIGHT)
         for (int l = 0; l < inner; l += DEPTH) {
             int height = least(HEIGHT, rows - top), depth = least(DEPTH, inner - l);
-            pack_left(left, a + top * a_row + l * a_column, a_row, a_column, height, depth, sign);
-            for (int c = 0; c < columns; c += BROAD) {
+            terms own[HEIGHT / TALL];
+            int filled = 0;
+            for (int r = 0; r < height; r += TALL) {
+                own[r / TALL] = pack_left(left + r * depth, a + (top + r) * a_row + l * a_column,
+                                          a_row, a_column, height - r, depth, sign);
+                filled |= own[r / TALL].first < own[r / TALL].last;
+            }
+            for (int c = 0; filled && c < columns; c += BROAD) {
                 int count = least(BROAD, columns - c);
                 pack_right(right, b + l * ld + c, ld, depth, count);
                 for (int r = 0; r < height; r += TALL) {
+                    int first = own[r / TALL].first, length = own[r / TALL].last - first;
+                    const double *x = left + r * depth + first * TALL, *y = right + first * BROAD;
                     double *at = out + (top + r) * ld + c;
                     if (r + TALL <= height && count == BROAD)
-                        add_packed(at, ld, left + r * depth, right, depth, TALL, BROAD);
-                    else add_packed(at, ld, left + r * depth, right, depth, height - r, count);
+                        add_packed(at, ld, x, y, length, TALL, BROAD);
+                    else add_packed(at, ld, x, y, length, height - r, count);
                 }
             }
         }

@@ -1,24 +1,30 @@
 /* Products of a tile with itself, with vectors and with small matrices. */
 #include "panel.h"
 
-/* Columns that stay in the second-level cache while every panel meets them: 200 kB. */
-#define GROUP 96
+/* Columns that stay in the second-level cache while every panel meets them: 250 kB. */
+#define GROUP 120
 
 INLINE void gram_block(double *out, int ld, const double *panel, int height, const double *block,
                        int count, int span, fm_ahead *ahead) {
     vec dot[BLOCK];
     UNROLL for (int u = 0; u < count; u++) __builtin_prefetch(out + (ptrdiff_t)u * ld, 1);
-    const char *run = next_run(ahead, block), *second_run = next_run(ahead, block);
-    panel_dots(dot, panel, height, block, count, span, 2, run, second_run);
+    if (ahead && ahead->count) {
+        const char *run = next_run(ahead, block), *second_run = next_run(ahead, block);
+        panel_dots(dot, panel, height, block, count, span, 2, run, second_run);
+    } else {
+        panel_dots(dot, panel, height, block, count, span, 0, NULL, NULL);
+    }
     UNROLL for (int u = 0; u < count; u++) {
         double *at = out + (ptrdiff_t)u * ld;
         store(at, load(at) + dot[u]);
     }
 }
 
-/* The products of one weighted panel with `width` columns, the first of them its own if `own`. */
-INLINE void gram_panel(double *out, int ld, const double *panel, const double *columns, int width,
-                       int own, int span, fm_ahead *ahead) {
+/* The products of one weighted panel with `width` columns, the first of them its own if `own`.
+   Inlined into its caller, its sums would no longer all fit in registers. */
+__attribute__((noinline)) static void gram_panel(double *out, int ld, const double *panel,
+                                                 const double *columns, int width, int own,
+                                                 int span, fm_ahead *ahead) {
     ptrdiff_t c = 0;
     /* Blocks on the diagonal need only part of the panel. */
     UNROLL for (int height = BLOCK; height < VL; height += BLOCK)
@@ -37,6 +43,7 @@ INLINE void gram_panel(double *out, int ld, const double *panel, const double *c
 static void gram(double *out, int ld, const double *tile, int width, int span,
                  const double *weight, fm_ahead *ahead) {
     _Alignas(64) double panel[VL * FM_LD];
+    const char *next_columns[VL];
     for (int group = 0; group < width; group += GROUP) {
         int end = least(group + GROUP, width);
         for (int first = 0; first < end; first += VL) {
@@ -46,9 +53,12 @@ static void gram(double *out, int ld, const double *tile, int width, int span,
                 UNROLL for (int j = 0; j < VL; j++)
                     store(panel + j * FM_LD + i, w * load(tile + (first + j) * FM_LD + i));
             }
-            /* What is prefetched before the last group would be pushed out again. */
+            /* Outside the group, the next panel is what to prefetch. Inside it, the next tile. */
+            fm_ahead next_panel = {next_columns, first < group ? VL : 0};
+            for (int j = 0; j < next_panel.count; j++)
+                next_columns[j] = (const char *)(tile + (first + 2 * VL - 1 - j) * FM_LD);
             gram_panel(out + c * ld + first, ld, panel, tile + c * FM_LD, end - c, c == first, span,
-                       width - group < 2 * GROUP ? ahead : NULL);
+                       first < group ? &next_panel : ahead);
         }
     }
 }

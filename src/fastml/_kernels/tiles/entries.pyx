@@ -9,8 +9,11 @@ from libc.stdint cimport int64_t
 
 from .isa cimport LD, PAD, TILE, padded, simd
 from .memory cimport clear, doubles, scratch
-from .rows cimport Operand
+from .rows cimport Operand, load_operand
 from .terms cimport fill_shifted, load_column, load_levels, load_term, multiply, row_in
+
+# Looked up, because a branch on the base level would often be mispredicted.
+cdef double[2] COUNTS = [0, 1]
 
 
 cdef bint is_shifted(const double* shifts, Rows rows, int first, int count) noexcept:
@@ -64,6 +67,25 @@ cdef int multiply_others(double* out, const double* value, const Term* term, int
     return offset
 
 
+cdef void load_factor(fm_entries out, int32_t* free, const Term* term, Window window,
+                      const double* scale) noexcept nogil:
+    """The commonest term, a factor alone, in one loop."""
+    cdef double[TILE] codes
+    cdef const int32_t* slots = term.operands.slots
+    cdef double levels = term.operands.levels
+    cdef int first = term.first, slot, column, i, e
+    load_operand(codes, term.operands, 0, window, 1, 0)
+    for i in range(window.n):
+        e = free[i]
+        free[i] = e + 1
+        if 0 <= codes[i] < levels:
+            slot = slots[<int>codes[i]]
+            column = out.column[e] = first + max(slot, 0)
+            out.value[e] = scale[column] * COUNTS[slot >= 0]
+        else:
+            out.column[e], out.value[e] = first, NAN
+
+
 cdef class Entries:
     def __cinit__(self, Rows rows, basis):
         cdef const double* shifts = doubles(basis.shift)
@@ -109,6 +131,8 @@ cdef class Entries:
             if not self.holds(term):
                 load_term(z + self.place[term.first] * LD, term, window, scale + term.first,
                           shift + term.first, careful)
+            elif term.count == 1 and term.operands.slots:
+                load_factor(self.lists, self.free, term, window, scale)
             elif not term.listed:
                 self.load_dummies(term, window, scale)
             elif term.listed.levels:
