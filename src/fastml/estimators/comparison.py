@@ -20,6 +20,7 @@ from ..solvers.problem import set_up
 from .custom import describe, starting_point
 from .likelihood import coefficients_from, model_of
 from .plan import UnknownOption, lay_out, make_plan
+from .stratified_score import larger_stratified
 
 # Two sums of one log-likelihood differ by this share of its size plus the number of rows.
 _ROUNDING = 1e-9
@@ -109,8 +110,10 @@ def _larger_likelihood(
 ) -> tuple[Evaluation, Flags]:
     """The larger model's derivatives at the fit, and which of its working parameters count."""
     layout, family = small._spec.layout, small._spec.family
-    if layout.absorbed or small._spec.parameters.indices[0].index.constant == "profiled":
-        raise InputError("There is no score test with absorbed effects or strata. Use lr_test.")
+    if layout.absorbed:
+        raise InputError("There is no score test with absorbed effects. Use lr_test.")
+    if small._spec.parameters.indices[0].index.constant == "profiled":
+        return larger_stratified(small._record, small._spec, y, X, options)
     roles = {role: options.pop(role, given) for role, given in layout.roles.items()}
     for role in (role for role, given in roles.items() if given is None):
         raise InputError(f"The fit had an array for {role}, so pass {role}= here too.")

@@ -103,7 +103,7 @@ def maximize(
     return Maximum(
         status=status,
         theta=theta + done[:, None] * step.direction,
-        loglik=here.loglik + done * step.decrement / 2,
+        loglik=here.loglik + np.where(done, step.decrement / 2, 0),
         here=here,
         step=step,
         iterations=iterations,
@@ -124,7 +124,8 @@ def newton_step(here: Evaluation, active: Flags, geometry: Geometry) -> Step:
     if count(unsolved := active & (pivot == 0)):
         score = here.score[unsolved]
         uphill, definite = _uphill(here.information[unsolved], score, used[unsolved], common)
-        direction[unsolved], decrement[unsolved] = uphill, (uphill * score).sum(1)
+        with np.errstate(over="ignore"):  # a likelihood without bound promises any gain
+            direction[unsolved], decrement[unsolved] = uphill, (uphill * score).sum(1)
         pivot[unsolved] = definite * _TINY
     return Step(direction, decrement, step_lengths(direction, geometry.metric), pivot)
 

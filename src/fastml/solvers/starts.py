@@ -1,5 +1,7 @@
 """Where the search of a likelihood starts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._kernels.linalg.congruence import between
@@ -38,8 +40,13 @@ def default_start(problem: Problem, active: Flags) -> Floats:
         """Without any constant that a family set in an index which has none."""
         return np.ascontiguousarray(np.where(problem.coordinates.used, start, 0))
 
-    def climb(start: Floats, free: Flags, tol: float, whole: bool = False) -> tuple[Floats, Floats]:
-        rows = problem._replace(sample=None) if whole else problem
+    def climb(
+        start: Floats, free: Flags, tol: float, whole: bool = False, about: int | None = None
+    ) -> tuple[Floats, Floats]:
+        sample = None if whole else problem.sample
+        if sample and about:
+            sample = replace(sample, skip=max(sample.skip, sample.length // about - 1))
+        rows = problem._replace(sample=sample)
         return _rough_maximum(rows, allowed(start), active, free, _SAMPLE_LIMITS._replace(tol=tol))
 
     setup = Setup(

@@ -78,7 +78,9 @@ class UserLikelihood:
         return values if values.ndim == trailing else np.einsum("i,i...", self.weights, values)
 
     def _numerical_scores(self, theta: Floats, axes: Floats) -> Floats:
-        return np.array([slope(self.values, theta, a, _STEP, 0, _SCORE_AGREEMENT) for a in axes.T]).T
+        return np.array(
+            [slope(self.values, theta, a, _STEP, 0, _SCORE_AGREEMENT) for a in axes.T]
+        ).T
 
     def row_scores(self, theta: Floats, axes: Floats) -> Floats:
         scores = self._call(self.score, "score", theta, 1) if self.score else None
@@ -101,7 +103,9 @@ class UserLikelihood:
 
     def _numerical(self, theta: Floats, axes: Floats, centre: Floats, order: int) -> Floats:
         """The score and the information from the log-likelihood alone."""
-        score, diagonal = np.transpose([self._along(theta, axis, centre, _SCORE_AGREEMENT) for axis in axes.T])
+        score, diagonal = np.transpose(
+            [self._along(theta, axis, centre, _SCORE_AGREEMENT) for axis in axes.T]
+        )
         information = np.diag(diagonal)
         for i, j in combinations(range(len(theta)), 2) if order > 1 else ():
             # Halfway between the two axes, so that the step is no longer than along either.
@@ -161,7 +165,7 @@ class UserLikelihood:
     def axes(self, theta: Floats) -> Floats:
         """One for each parameter by itself."""
         centre, units = self.values(theta), np.where(theta == 0, 1, np.abs(theta))
-        unit = max(1, _LEAST_SHARE * np.sqrt(self.weights @ centre**2 / self.mass))
+        unit = max(1, _LEAST_SHARE * (self.weights @ np.abs(centre)) / self.mass)
         for j, axis in enumerate(np.eye(len(theta))):
             for _ in range(_MOST_PROBES):
                 with np.errstate(all="ignore"):
