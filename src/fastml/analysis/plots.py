@@ -1,6 +1,6 @@
 """Plots of estimates and of residuals. matplotlib is imported only when one is drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -130,11 +130,6 @@ def _positions(ax: Any, x: Array) -> Array:
     place = {value: position for position, value in enumerate(dict.fromkeys(x.tolist()))}
     ax.set_xticks(range(len(place)), map(literal, place))
     return np.array([place[value] for value in x.tolist()])
-
-
-def plot_intervals(ax: Any, rows: Mapping[str, Any], mark: float) -> Any:
-    limits = np.array([(row.estimate, row.lower, row.upper) for row in rows.values()]).T
-    return draw_intervals(ax, list(rows), Intervals(*limits), mark, "")
 
 
 def _bins(values: Floats, count: int) -> tuple[Any, Floats]:
