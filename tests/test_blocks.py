@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 from functools import reduce
 from operator import add
 
@@ -59,3 +60,37 @@ def test_unlike_summaries_do_not_add(wages):
     ]:
         with pytest.raises(fm.InputError, match=r"add up|arrays"):
             call()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_robust_fit_from_a_factor_and_a_meat(rng, clustered):
+    X, ids = rng.normal(size=(90, 3)) + [0, 1e7, 0], np.arange(90) % 11
+    X[:, 2] = np.where(ids == 4, X[:, 2], 0)
+    y, weights = 1e3 * rng.normal(size=90), rng.uniform(1e3, 5e3, 90)
+    parts = [
+        ((y[rows], X[rows]), {"weights": weights[rows], "intercept": True}, ids[rows])
+        for rows in np.split(np.arange(90), [2, 50])
+    ]
+    whole = sum(blocks.factor(*data, **options) for data, options, _ in parts)
+
+    def meats(params):
+        return [
+            blocks.meat(fm.ols, params, *data, cluster=own if clustered else None, **options)
+            for data, options, own in parts
+        ]
+
+    first = whole.fit()
+    with pytest.warns(fm.CovarianceWarning) if clustered else nullcontext():
+        got = whole.fit(sum(meats(first)))
+    with pytest.warns(fm.CovarianceWarning) if clustered else nullcontext():
+        wanted = fm.ols(
+            y, X, intercept=True, weights=weights, vcov=fm.Cluster(ids) if clustered else "HC1"
+        )
+    np.testing.assert_allclose([got.se, got.pvalues], [wanted.se, wanted.pvalues], 1e-8)
+    at_fit, at_params = (sum(meats(each)).matrix[:3, :3] for each in (first, first.params))
+    np.testing.assert_allclose(at_fit, at_params, 1e-4)
+    with pytest.raises(fm.InputError, match="same rows"):
+        whole.fit(sum(meats(first)[1:]))
+    with pytest.raises(fm.InputError, match="Pass the fit itself"):
+        whole.fit(sum(meats(first.params)))

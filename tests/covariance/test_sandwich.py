@@ -137,7 +137,6 @@ def test_negative_two_way_variance():
         (fm.ols, {"vcov": fm.HAC(N)}, "lags"),
         (fm.ols, {"vcov": "hc1"}, "Did you mean 'HC1'"),
         (fm.ols, {"vcov": "opg"}, "opg"),
-        (fm.logit, {"vcov": "HC3"}, "HC3"),
         (fm.logit, {"vcov": "classical", "weights": np.ones(N)}, "true likelihood"),
     ],
 )

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Flags, Floats
+from ..covariance.base import IN_RANGE, Covariance, CovarianceType
+from ..data.faults import rows_named
 from ..errors import InputError
 
 # An eigenvalue of a covariance below this, relative to the largest variance, is rounding.
 _SINGULAR = 1e-13
-# A gradient has a part in a projector's range if its square has more than this share there.
-IN_RANGE = 1e-12
 # Restrictions of unit size are dependent if a pivot of their QR factor is under this.
 _REDUNDANT = 1e-14
 
@@ -19,19 +19,18 @@ class WorkingCovariance(NamedTuple):
     """That of one fit's working parameters, the first ``common`` of which share their units.
 
     Whatever depends on the range of ``undefined`` has no defined variance. ``rank`` is the most
-    restrictions that can be tested at once.
+    restrictions that can be tested at once. A variance below that of ``rounding`` is zero.
     """
 
     matrix: Floats
     common: int
     undefined: Floats | None = None
     rank: float = np.inf
+    rounding: Floats | None = None
 
     def nan_if_undefined(self, gradients: Floats) -> Floats:
         """NaN for each gradient that has no defined variance, else 0."""
-        if self.undefined is None:
-            return np.zeros(gradients.shape[:-1])
-        return nan_if_in_range(gradients, self.undefined)
+        return nan_without_variance(gradients, self)
 
     def standard_errors(self, gradients: Floats) -> Floats:
         size = np.abs(gradients).max(-1, keepdims=True)
@@ -56,7 +55,7 @@ class WorkingCovariance(NamedTuple):
         if (
             len(gaps) > self.rank
             or values[0] < _SINGULAR
-            or np.isnan(self.nan_if_undefined(axes.T / spread)).any()
+            or np.isnan(self.nan_if_undefined((axes @ vectors).T / spread)).any()
         ):
             return np.nan
         return float(((np.linalg.solve(upper.T, gaps / size) @ vectors) ** 2 / values).sum())
@@ -76,6 +75,52 @@ def joint_wald(theta: Floats, matrices: Floats, tested: Flags) -> Floats:
     return np.where(usable & (values[:, 0] >= _SINGULAR), statistic, np.nan)
 
 
+def _forms(gradients: Floats, matrix: Floats) -> Floats:
+    return np.einsum("...i,...i", gradients @ matrix, gradients)
+
+
+def _of_unit_size(gradients: Floats) -> Floats:
+    size = np.abs(gradients).max(-1, keepdims=True)
+    return gradients / np.where(size > 0, size, 1)
+
+
 def nan_if_in_range(gradients: Floats, projector: Floats) -> Floats:
-    share = np.einsum("...i,...i", gradients @ projector, gradients)
-    return np.where(share > IN_RANGE * np.einsum("...i,...i", gradients, gradients), np.nan, 0)
+    whole = np.einsum("...i,...i", gradients, gradients)
+    return np.where(_forms(gradients, projector) > IN_RANGE * whole, np.nan, 0)
+
+
+def _is_zero(gradients: Floats, found: Covariance | WorkingCovariance) -> Flags:
+    if found.rounding is None:
+        return np.zeros(gradients.shape[:-1], bool)
+    return np.abs(_forms(gradients, found.matrix)) < _forms(gradients, found.rounding)
+
+
+def nan_without_variance(gradients: Floats, found: Covariance | WorkingCovariance) -> Floats:
+    """NaN for each gradient whose variance is undefined or zero by construction, else 0."""
+    if found.undefined is None and found.rounding is None:
+        return np.zeros(gradients.shape[:-1])
+    gradients = _of_unit_size(gradients)
+    marks = np.where(_is_zero(gradients, found), np.nan, 0)
+    return marks if found.undefined is None else marks + nan_if_in_range(gradients, found.undefined)
+
+
+def why_undefined(gradients: Floats, found: Covariance, kind: CovarianceType) -> str:
+    """The causes for which some gradients of a single fit have no variance, to start a sentence."""
+    gradients, rows, causes = _of_unit_size(gradients)[None], found.undefined_rows, []
+    lone = np.zeros(gradients.shape[:-1], bool)
+    if found.undefined is not None:
+        lone = np.isnan(nan_if_in_range(gradients, found.undefined))
+    zero = _is_zero(gradients, found)
+    if lone.any() and rows is not None and rows["reason"][0]:
+        causes.append(f"the leverage is one in {rows_named(rows[0])}")
+    elif lone.any():
+        causes.append(
+            f"a column, or a sum of columns, has one value everywhere but in a single "
+            f"{kind.unit_name}, whose error the fit absorbs"
+        )
+    if zero.any():
+        causes.append("a variance is zero by construction")
+    if (~lone & ~zero).any():
+        causes.append(kind.undefined_cause)
+    text = "; ".join(causes)
+    return text[0].upper() + text[1:]

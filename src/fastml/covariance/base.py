@@ -1,19 +1,33 @@
 """What a model offers to a covariance, and what every covariance does with it."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._kernels.linalg import congruence
 from .._kernels.linalg.cholesky import invert
 from .._types import Array, Flags, Floats
-from ..data.block import Block
 from ..errors import InputError
-from ..solvers.coordinates import Point
+from ..solvers.effects.projection import Projection
 from ..solvers.objective import RowScores
 
 Method = Literal["least squares", "two-stage least squares", "maximum likelihood"]
+
+AUTOMATIC = "automatic lags"
+# A gradient has a part in a projector's range if its square has more than this share there.
+IN_RANGE = 1e-12
+
+
+class Absorbed(NamedTuple):
+    """The effects' projection at the solution, whose weights include a likelihood's curvature.
+
+    ``columns`` gives what it leaves of the working columns that are used, with a row for each.
+    Least squares needs none, as its tiles hold them.
+    """
+
+    projection: Projection
+    columns: Callable[[], Floats] | None = None
 
 
 class Equations(NamedTuple):
@@ -22,6 +36,10 @@ class Equations(NamedTuple):
     ``bread`` is their inverse derivative, of shape (problems, 1, 1) where that is a multiple of
     the identity. ``dispersion`` times the bread is the classical covariance. ``df_resid`` is
     N - K, and ``df_clustered`` the same without the absorbed effects that the clusters nest.
+
+    ``columns`` is the model's own rows and point where the scores are given as a matrix.
+    ``jacobian`` has the derivatives of the coefficients. With instruments, ``structural`` counts
+    the leading columns whose coefficients these equations are for.
     """
 
     scores: RowScores
@@ -32,32 +50,48 @@ class Equations(NamedTuple):
     df_clustered: Floats
     tally: Array
     measures: Array | None = None
+    information: Floats | None = None
+    columns: RowScores | None = None
+    absorbed: Absorbed | None = None
+    jacobian: Floats | None = None
+    structural: int | None = None
 
 
 def likelihood_equations(
     scores: RowScores, information: Floats, used: Flags, tally: Array, absorbed: Any = 0
 ) -> Equations:
     df = tally["nobs"] - np.count_nonzero(used, axis=1) - absorbed
-    return Equations(scores, invert(information, used)[0], used, None, df, df, tally)
+    bread = invert(information, used)[0]
+    return Equations(scores, bread, used, None, df, df, tally, information=information)
 
 
 class Meat(NamedTuple):
     """Per problem. ``uncorrected`` is the matrix without any factors for small samples that are
-    part of it, if there are some. The other fields are those of ``Covariance``."""
+    part of it, if there are some. With several groupings, ``ways`` has the meat of each alone.
+    The other fields are those of ``Covariance``, whose ``rounding`` is this one times the bread."""
 
     matrix: Floats
     uncorrected: Floats | None = None
     n_clusters: Floats | None = None
     undefined: Floats | None = None
     undefined_rows: Array | None = None
+    rounding: Floats | None = None
+    ways: Sequence[Floats] = ()
+    df: Floats | None = None
+    coefficient_df: Floats | None = None
+    lags: Floats | None = None
 
 
 class Covariance(NamedTuple):
     """That of the working parameters, per problem.
 
-    ``df`` is the degrees of freedom of t statistics, and ``n_clusters`` has a count for each
-    grouping. Whatever depends on the range of ``undefined`` has no variance, for the sake of the
-    rows that the fault ``undefined_rows`` names.
+    ``df`` is the degrees of freedom of t statistics. Where each coefficient has its own, it is the
+    least of ``coefficient_df``. ``n_clusters`` has a count for each grouping, and ``lags`` is there
+    if they were chosen from the data.
+
+    Whatever depends on the range of ``undefined`` has no variance, for the sake of the rows that
+    the fault ``undefined_rows`` names, if it does. A variance is zero by construction if it is
+    below the one that the matrix ``rounding`` would give.
     """
 
     matrix: Floats
@@ -65,6 +99,24 @@ class Covariance(NamedTuple):
     n_clusters: Floats | None = None
     undefined: Floats | None = None
     undefined_rows: Array | None = None
+    rounding: Floats | None = None
+    coefficient_df: Floats | None = None
+    lags: Floats | None = None
+
+    def transformed(self, change: Floats) -> "Covariance":
+        """That of ``change`` times the parameters."""
+        change = np.ascontiguousarray(change)
+
+        def moved(matrix: Any) -> Any:
+            return (
+                None if matrix is None else congruence.between(change, np.array(matrix, order="C"))
+            )
+
+        return self._replace(
+            matrix=moved(self.matrix),
+            undefined=moved(self.undefined),
+            rounding=moved(self.rounding),
+        )
 
 
 class CovarianceType:
@@ -74,7 +126,8 @@ class CovarianceType:
     methods: tuple[Method, ...] = ("least squares", "two-stage least squares", "maximum likelihood")
     robust = False  # whether it holds where the model's own variance does not
     orders_rows = False  # whether it depends on the order of the rows
-    undefined_cause = "A variance is negative"
+    unit_name = "row"  # what it takes to be independent of most of the others
+    undefined_cause = "a variance is negative"
 
     @property
     def clusters(self) -> Sequence[Any]:
@@ -114,63 +167,15 @@ class CovarianceType:
         return self.from_meat(model, self.meats([model])[0])
 
 
-class Sandwich(CovarianceType):
-    """Bread times meat times bread, times a factor for small samples."""
-
-    robust = True
-
-    def summarize(self, block: Block, point: Point, model: Equations) -> Any:
-        """The summary of one block's scores. The model comes without its rows."""
-        raise NotImplementedError
-
-    def merge(self, first: Any, second: Any) -> Any:
-        """The summary of one block's rows followed by another's."""
-        raise NotImplementedError
-
-    def meat_of(self, summary: Any, point: Point) -> Meat:
-        raise NotImplementedError
-
-    def meat_in_memory(self, block: Block, point: Point, model: Equations) -> Meat:
-        """The meat where one block has all the rows."""
-        return self.meat_of(self.summarize(block, point, model), point)
-
-    def small_sample_factor(self, model: Equations) -> Any:
-        return 1.0
-
-    def degrees_of_freedom(self, model: Equations, meat: Meat) -> Floats:
-        return model.df_resid
-
-    def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
-        source = models[0].scores.source
-        if type(source) is Block:
-            return [self.meat_in_memory(source, each.scores.point, each) for each in models]
-        points = [each.scores.point for each in models]
-        light = [each._replace(scores=None) for each in models]  # type: ignore[arg-type]
-        kind = self.without_rows()  # these go to the workers
-        summaries = source.reduce(partial(_summarize, kind, points, light), partial(_merge, kind))
-        return list(map(self.meat_of, summaries, points))
-
-    def from_meat(self, model: Equations, meat: Meat | None) -> Covariance:
-        assert meat is not None
-        return Covariance(
-            matrix=between(model.bread, meat.matrix, self.small_sample_factor(model)),
-            df=self.degrees_of_freedom(model, meat),
-            n_clusters=meat.n_clusters,
-            undefined=meat.undefined,
-            undefined_rows=meat.undefined_rows,
-        )
-
-
 def between(bread: Floats, meat: Floats, factor: Any = 1.0) -> Floats:
     """Per problem, the factor times bread, meat and bread."""
     if bread.shape[1] == 1:
         return meat * (factor * bread[:, 0, 0] ** 2)[:, None, None]
-    return bread @ meat @ bread * np.reshape(factor, (-1, 1, 1))
+    return congruence.between(bread, np.ascontiguousarray(meat)) * np.reshape(factor, (-1, 1, 1))
 
 
-def _summarize(kind: Any, points: list[Point], models: list[Equations], block: Block) -> list[Any]:
-    return [kind.summarize(block, *each) for each in zip(points, models, strict=True)]
-
-
-def _merge(kind: Any, first: list[Any], second: list[Any]) -> list[Any]:
-    return list(map(kind.merge, first, second))
+def label_of(kind: CovarianceType, covariance: Covariance) -> str:
+    """The label for the first problem, with the lags that were chosen for it."""
+    if covariance.lags is None:
+        return kind.label
+    return kind.label.replace(AUTOMATIC, f"{covariance.lags[0]:.0f} lags")

@@ -1,17 +1,22 @@
 """Covariances for independent rows: the HC family, and the outer product of the scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.families.family import GivenScores
 from .._kernels.linalg.cholesky import invert
 from .._kernels.passes.sandwich import independent
 from .._kernels.tiles.records import merge_faults
 from .._types import Array, Floats
 from ..data.block import Block
+from ..errors import InputError
 from ..solvers.coordinates import Point
-from .base import Covariance, Equations, Meat, Method, Sandwich
+from .base import Covariance, Equations, Meat, Method, between
+from .leverage import by_curvature, reweighted
+from .sandwich import Sandwich
 
 # A pivot below this share of its diagonal entry is rounding.
 _SINGULAR = 1e-14
@@ -53,10 +58,40 @@ class Heteroskedastic(Sandwich):
             length=first.length + second.length,
         )
 
-    def meat_of(self, summary: Squares, point: Point) -> Meat:
+    def meat_of(self, summary: Squares, point: Point, model: Equations) -> Meat:
         if summary.leverage_one is None:
             return Meat(summary.matrix)
         return Meat(summary.matrix, undefined=summary.leverage_one, undefined_rows=summary.rows)
+
+    def bare_meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
+        if not self.power or (models[0].information is None and models[0].absorbed is None):
+            return super().bare_meats(models)
+        return [
+            self._with_effects(model) if model.absorbed else self._of_likelihood(model)
+            for model in models
+        ]
+
+    def _with_effects(self, model: Equations) -> Meat:
+        block, undefined, rows = reweighted(model, self.power)
+        matrix = Heteroskedastic().summarize(block, model.scores.point, model).matrix
+        return Meat(matrix, undefined=undefined, undefined_rows=rows)
+
+    def _of_likelihood(self, model: Equations) -> Meat:
+        point = model.scores.point
+        further = point.indices[1:]
+        one_index = len(further) < 2 and (further["last"] == further["first"]).all()
+        if isinstance(point.family, GivenScores) or not one_index:
+            raise InputError(
+                f"{self.label} needs each row's leverage, which a likelihood has only if its rows "
+                "are independent, with one index and at most one extra parameter. Use HC0 or HC1."
+            )
+        point, root = by_curvature(model)
+        [meat] = super().bare_meats([model._replace(scores=model.scores._replace(point=point))])
+        undefined, inverse = meat.undefined, np.asarray(np.linalg.inv(root), float)
+        return meat._replace(
+            matrix=between(np.ascontiguousarray(root.mT), meat.matrix),
+            undefined=None if undefined is None else between(inverse, undefined),
+        )
 
     def small_sample_factor(self, model: Equations) -> Any:
         if not self.scaled:
@@ -68,10 +103,16 @@ class OuterProduct(Heteroskedastic):
     """The inverse of the sum of s s', which estimates the information of a true likelihood."""
 
     robust = False
-    undefined_cause = "The covariance is singular"
+    undefined_cause = "the covariance is singular"
+
+    def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
+        return self.bare_meats(models)
 
     def from_meat(self, model: Equations, meat: Meat | None) -> Covariance:
         assert meat is not None
-        inverse, pivot = invert(meat.matrix, model.used)
+        used = model.used
+        if model.absorbed is not None:  # the effects take the constant's place
+            used = used & (np.arange(used.shape[1]) > 0)
+        inverse, pivot = invert(meat.matrix, used)
         singular = (pivot < _SINGULAR)[:, None, None]
         return Covariance(np.where(singular, np.nan, inverse), model.df_resid)

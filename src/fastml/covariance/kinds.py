@@ -3,9 +3,10 @@
 from typing import Any
 
 from ..habits import unknown_choice
-from .base import CovarianceType
+from .base import CovarianceType, Method
 from .independent import Heteroskedastic, OuterProduct
 
+_WITH_LEVERAGES: tuple[Method, ...] = ("least squares", "maximum likelihood")
 CLASSICAL = CovarianceType()
 HC0 = Heteroskedastic("HC0")
 NAMED = {
@@ -15,8 +16,8 @@ NAMED = {
         OuterProduct("opg", methods=("maximum likelihood",)),
         HC0,
         Heteroskedastic("HC1", scaled=True),
-        Heteroskedastic("HC2", power=1, methods=("least squares",)),
-        Heteroskedastic("HC3", power=2, methods=("least squares",)),
+        Heteroskedastic("HC2", power=1, methods=_WITH_LEVERAGES),
+        Heteroskedastic("HC3", power=2, methods=_WITH_LEVERAGES),
     )
 }
 

@@ -1,19 +1,21 @@
-"""The Newey-West covariance, from consecutive blocks of rows."""
+"""The Newey-West covariance, and its sums over consecutive blocks of rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.passes.sandwich import serial
-from .._types import Floats
-from ..data.block import Block, block_edges
+from .._types import Flags, Floats
+from ..data.block import Block
 from ..errors import InputError
 from ..solvers.coordinates import Point
-from .base import Equations, Meat, Method, Sandwich
+from .base import Equations, Meat, Method
+from .periods import rule_of_thumb
+from .sandwich import Sandwich, explained_options, name_of
+from .timed import Timed, check_lags, describe_lags
 
 
 class Serial(NamedTuple):
@@ -46,43 +48,16 @@ def _kernel(*args: object) -> Serial:
 
 def serial_of(block: Block, point: Point, lags: int, whole: bool) -> Serial:
     """``whole`` says that no other block adjoins this one."""
-    edges = block_edges(block.length, block.rows.width, 64 * lags)
+    edges = block.edges(64 * lags)
     ends = len(edges) > 2 or not whole
     return block.run_on(edges, _kernel, partial(merge_serial, lags), point, lags, ends)
 
 
 @dataclass(frozen=True)
-class HAC(Sandwich):
-    """Newey-West errors, with Bartlett weights over ``lags`` lags of the rows as they are given.
-
-    Examples
-    --------
-    >>> fm.ols("lwage ~ educ", wages, vcov=fm.HAC(lags=4)).vcov_type
-    'HAC (4 lags)'
-    """
+class InOrder(Sandwich):
+    """Bartlett weights over the rows as they are given."""
 
     lags: int
-    orders_rows = True
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.lags, Integral) or isinstance(self.lags, bool) or self.lags < 0:
-            raise InputError(f"lags must be a whole number, 0 or more, not {self.lags!r}.")
-
-    @property
-    def label(self) -> str:  # type: ignore[override]
-        return f"HAC ({self.lags} lags)"
-
-    def check(self, estimator: str, method: Method, roles: Mapping[str, Any]) -> None:
-        if "freq" in roles:
-            raise InputError(
-                "HAC cannot take freq: repeated rows have no place in time. Repeat them."
-            )
-
-    def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
-        rows = models[0].tally["seen"].max()
-        if self.lags and self.lags >= rows:
-            raise InputError(f"HAC has {self.lags:,} lags and only {rows:,.0f} rows.")
-        return super().meats(models)
 
     def summarize(self, block: Block, point: Point, model: Equations) -> Serial:
         return serial_of(block, point, self.lags, False)
@@ -90,8 +65,89 @@ class HAC(Sandwich):
     def merge(self, first: Serial, second: Serial) -> Serial:
         return merge_serial(self.lags, first, second)
 
-    def meat_of(self, summary: Serial, point: Point) -> Meat:
+    def meat_of(self, summary: Serial, point: Point, model: Equations) -> Meat:
         return Meat(summary.meat)
 
     def meat_in_memory(self, block: Block, point: Point, model: Equations) -> Meat:
         return Meat(serial_of(block, point, self.lags, True).meat)
+
+
+def _only(model: Equations, problems: Flags) -> Equations:
+    point = model.scores.point
+    scores = model.scores._replace(point=point._replace(active=point.active & problems))
+    return model._replace(scores=scores)
+
+
+@explained_options
+@dataclass(frozen=True, eq=False)
+class HAC(Sandwich):
+    """Newey-West errors, with Bartlett weights, for a time series or a panel.
+
+    Parameters
+    ----------
+    lags
+        How many periods apart errors may be correlated. The default is floor(4 (T / 100)^(2/9))
+        for T periods.
+    time
+        A column name or an array, of whole numbers or evenly spaced dates. Without it, each row
+        is the period after the one before.
+    unit
+        In a panel, the name or the labels of its units, whose errors are independent.
+
+    Examples
+    --------
+    >>> fm.ols("lwage ~ educ", wages, vcov=fm.HAC(lags=4)).vcov_type
+    'HAC (4 lags)'
+    >>> fm.ols("lwage ~ educ", wages, vcov=fm.HAC()).vcov_type
+    'HAC (5 lags)'
+    """
+
+    lags: int | None = None
+    time: Any = field(default=None, kw_only=True)
+    unit: Any = field(default=None, kw_only=True)
+    orders_rows = True
+
+    def __post_init__(self) -> None:
+        check_lags(self.lags)
+        if self.unit is not None and self.time is None:
+            raise InputError("HAC with unit= needs time= too, to tell how far apart its rows are.")
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        time, unit = name_of(self.time) or "time", name_of(self.unit) or "units"
+        along = "" if self.time is None else f" of {time}"
+        return (
+            f"HAC ({describe_lags(self.lags)}{along}{'' if self.unit is None else f' in {unit}'})"
+        )
+
+    @property
+    def clusters(self) -> Sequence[Any]:
+        return [ids for ids in (self.unit, self.time) if ids is not None]
+
+    def without_rows(self) -> "HAC":
+        time, unit = (ids if ids is None else name_of(ids) for ids in (self.time, self.unit))
+        return HAC(self.lags, time=time, unit=unit)
+
+    def check(self, estimator: str, method: Method, roles: Mapping[str, Any]) -> None:
+        if "freq" in roles:
+            raise InputError(
+                "HAC cannot take freq: repeated rows have no place in time. Repeat them."
+            )
+
+    def bare_meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
+        tally = models[0].tally
+        if self.time is not None:
+            return Timed(self.lags, self.time, self.unit).bare_meats(models)
+        if self.lags is not None:
+            if self.lags and self.lags >= (rows := tally["seen"].max()):
+                raise InputError(f"HAC has {self.lags:,} lags and only {rows:,.0f} rows.")
+            return InOrder(self.lags).bare_meats(models)
+        lags = rule_of_thumb(tally["nobs"])
+        matrices = [
+            [
+                meat.matrix
+                for meat in InOrder(int(own)).bare_meats([_only(m, lags == own) for m in models])
+            ]
+            for own in np.unique(lags)
+        ]
+        return [Meat(matrix, lags=lags) for matrix in np.sum(matrices, 0)]
