@@ -9,6 +9,7 @@ from .analysis.estimate import Estimate
 from .analysis.goodness import GoodnessOfFit
 from .covariance.clusters import Cluster
 from .covariance.serial import HAC
+from .covariance.timed import DriscollKraay
 from .errors import (
     CollinearityWarning,
     ConvergenceError,
@@ -79,6 +80,7 @@ __all__ = [
     "CoxFit",
     "CustomFit",
     "Derivatives",
+    "DriscollKraay",
     "DurationFit",
     "Estimate",
     "FastmlError",
