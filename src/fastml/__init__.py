@@ -46,7 +46,7 @@ from .estimators.selection import heckman
 from .estimators.single_index import single_index
 from .estimators.tobit import tobit
 from .results.batch import Batch
-from .results.bootstrap import Bootstrap, WildBootstrap
+from .results.bootstrap import Bootstrap
 from .results.conditional import ConditionalFit
 from .results.cox import CoxFit
 from .results.duration import DurationFit
@@ -59,6 +59,7 @@ from .results.outcomes import Outcomes
 from .results.simulation import Simulation
 from .results.tables import table
 from .results.tobit import TobitFit
+from .results.wild import WildBootstrap
 from .studies.bootstrap import bootstrap
 from .studies.many import fit_by, fit_many
 from .studies.simulation import simulate
