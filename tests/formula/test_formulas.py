@@ -96,7 +96,7 @@ def test_a_formula_equals_its_arrays(rng, library, model):
     "convert",
     [
         *CONVERT.values(),
-        lambda frame: pl.from_pandas(frame, nan_to_null=False),
+        lambda frame: pl.from_pandas(frame).with_columns(pl.col(pl.Float64).fill_null(np.nan)),
         lambda frame: pl.from_pandas(frame).with_columns(pl.col("a").cast(pl.Categorical)),
         lambda frame: pl.concat(
             [pl.from_pandas(frame[:7]), pl.from_pandas(frame[7:])], rechunk=False

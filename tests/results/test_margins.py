@@ -191,6 +191,13 @@ def test_absorbed_effects_give_the_errors_of_dummies(data, estimator, response, 
         assert np.isnan(fit.margins(frame[:300]).se).all()
 
 
+def test_a_linear_mean_needs_no_absorbed_effects(data):
+    fit = fm.ols("y ~ x * z | k", data)
+    agree(fit.margins(data.assign(k=99)), fit.margins(data))
+    by_arrays = fm.ols(data.y, data[["x"]], absorb=data.k)
+    close(by_arrays.margins(data).se, by_arrays.se)
+
+
 def threshold(values):
     return values + (values > 1.7)
 

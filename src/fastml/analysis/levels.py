@@ -16,7 +16,7 @@ from .._types import Floats
 from ..data.block import Block
 from ..data.changes import Change
 from ..families.means import Smooth
-from .averages import Sample, Sums
+from .sums import Sample, Sums
 
 _FEW_LEVELS = 3  # which are quicker one by one
 _CELLS = (128, 1024, 8192)  # tried in turn

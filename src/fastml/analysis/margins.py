@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import Array, Flags, Floats
-from ..data.block import Block, column, row_weights
+from .._types import Flags, Floats
+from ..data.block import Block, column
 from ..data.changes import Effect, Scenario
-from ..data.layout import Wanted
+from ..data.layout import Bound, Wanted
 from ..data.matrices import Columns
-from ..data.roles import id_columns, joined
+from ..data.roles import id_columns
 from ..data.scenarios import ArrayScenarios
-from ..data.threads import map_merge
 from ..errors import (
     CollinearityWarning,
     CovarianceWarning,
@@ -24,19 +22,15 @@ from ..errors import (
     warn,
 )
 from ..families.means import Mean
-from .averages import Predictor, Sample, Sums
+from .averager import Average, Averager
 from .contrasts import WorkingCovariance
 from .effect_errors import EffectErrors
 from .effects import with_effects
 from .estimate import Estimate, tested
-from .index import LinearMap, constant_columns, indices_of, linear_maps
-from .levels import level_sums
+from .index import constant_columns, indices_of
 from .names import position_of
 from .record import Record, Spec, t_degrees, working_covariance
 from .settings import Group, check_count, groups_of, settings_of
-
-_CHUNK = 2**20  # doubles in a chunk's second derivatives, which then stay in the cache
-_MOST_ROWS = 2**16
 
 
 class Request(NamedTuple):
@@ -57,110 +51,8 @@ def _chosen(variables: Any, model: Any, silent: set[int]) -> list[str]:
         variables = [name for name in model.variables if not silent >= model.columns_of(name)]
     names = np.atleast_1d(variables).tolist()
     if not names:
-        raise InputError("There are no regressors here, so there are no marginal effects.")
+        raise InputError("There is no variable here whose marginal effect could be given.")
     return list(dict.fromkeys(model.nameable[position_of(n, model.nameable)] for n in names))
-
-
-class Average(NamedTuple):
-    """One of an effect's reported rows, by its ``place`` among them. None if it is unknown."""
-
-    effect: Effect
-    place: int
-    value: Any = None  # by outcome
-    gradient: Any = None
-
-
-class Averager:
-    """The effects of one scenario, as values and gradients with an axis of outcomes."""
-
-    def __init__(
-        self, record: Record, spec: Spec, request: Request, scenario: Scenario, index: Floats
-    ) -> None:
-        block = scenario.bound.block
-        self.maps: list[LinearMap] = linear_maps(record, spec)
-        self.predictor = Predictor(
-            request.mean, np.array([m.slopes for m in self.maps]), record.basis
-        )
-        self.terms = [[joined(operand) for operand in term] for term in block.terms]
-        self.options = {
-            role: column(block, role) for role in request.options if role in block.fields
-        }
-        self.index, self.weights, self.effects = index, row_weights(block), scenario.effects
-        self.outcomes = max(len(spec.layout.levels), 1)
-        self.absorbed = bool(record.effects)
-
-    def _chunks(self, rows: Array | None) -> list[Array | slice]:
-        size = min(max(_CHUNK // (len(self.index) ** 2 * self.outcomes), 256), _MOST_ROWS)
-        count = len(self.weights) if rows is None else len(rows)
-        slices = [slice(*ends) for ends in pairwise([*range(0, count, size), count])]
-        return [each if rows is None else rows[each] for each in slices]
-
-    def _sample(self, rows: Array | slice) -> Sample:
-        return Sample(self.predictor, self.terms, rows, self.index, self.weights, self.options)
-
-    def _sums(self, rows: Array | slice) -> list[Sequence[Sums | None]]:
-        """Per effect, those of its derivative or of each of its levels."""
-        sample = self._sample(rows)
-        with np.errstate(all="ignore"):
-            return [
-                level_sums(sample, [change for _, change in effect.levels])
-                if effect.levels
-                else [effect.slope and sample.derivative(effect.slope)]
-                for effect in self.effects
-            ]
-
-    def average(self, rows: Array | None) -> Iterator[Average]:
-        chunks = self._chunks(rows)
-        found = map_merge(lambda i: self._sums(chunks[i]), len(chunks), _merged, None)
-        total = self._mass(rows)
-        for effect, sums in zip(self.effects, found, strict=True):
-            base, others = (sums[0], sums[1:]) if effect.levels else (None, sums)
-            for place, own in enumerate(others):
-                if own is None or effect.absorbed or (effect.levels and base is None):
-                    yield Average(effect, place)
-                else:
-                    value, gradient = self._difference(own, base)
-                    yield Average(effect, place, value / total, gradient / total)
-
-    def _mass(self, rows: Array | None) -> float:
-        return (self.weights if rows is None else self.weights[rows]).sum()
-
-    def rates(self, average: Average, rows: Array | None) -> Floats:
-        """The average's derivative in each row's first index."""
-        effect, rates = average.effect, np.zeros(len(self.weights))
-        for chunk in self._chunks(rows):
-            sample = self._sample(chunk)
-            if effect.slope:
-                moves = sample.rates(effect.slope)[0]
-                rates[chunk] = (sample.here.second[:, 0, 0] * moves).sum(0)
-            else:
-                changes: Any = effect.levels[0][1], effect.levels[average.place + 1][1]
-                base, own = (sample.after(change)[0].first[0, 0] for change in changes)
-                rates[chunk] = own - base
-        return rates / self._mass(rows)
-
-    def _difference(self, own: Sums, base: Sums | None) -> tuple[Floats, Floats]:
-        """NaN where the effect would change along a direction that the fit cannot see."""
-        sums = own if base is None else own.plus(Sums(*(-part for part in base)))
-        gradient = np.zeros((len(sums.value), self.maps[0].matrix.shape[1]))
-        unknown = np.zeros(len(sums.value), bool)
-        for a, linear in enumerate(self.maps):
-            changes = sums.of_changes[a] * linear.scale
-            gradient += linear.gradient(sums.of_rows[a] + changes)
-            size = np.abs(own.of_changes[a] * linear.scale).max(-1) + np.abs(changes).max(-1)
-            if self.absorbed:  # the effects take up whatever a dependence adds to the rows
-                unknown |= linear.is_unidentified(changes, size)
-            else:
-                size += np.abs(own.of_rows[a]).max(-1)
-                unknown |= linear.is_unidentified(sums.of_rows[a] + changes, size)
-        return np.where(unknown, np.nan, sums.value), gradient
-
-
-def _merged(first: Any, second: Any) -> Any:
-    return [
-        [a and a.plus(b) for a, b in zip(*pair, strict=True)]
-        for pair in zip(first, second, strict=True)
-    ]
 
 
 def _refuse_steps(effects: Sequence[Effect], named: bool) -> None:
@@ -222,6 +114,16 @@ def _shape(record: Record, spec: Spec, request: Request, block: Block, index: Fl
     heard = {j - 1 for placed, slope in pairs if slope.any() for j in placed.columns}
     curved = bool(record.effects) and bool(found.second[0].any())
     return set(range(block.rows.width - 2)) - heard, curved
+
+
+def _with_effects(index: Floats, record: Record, spec: Spec, bound: Bound, curved: bool) -> Floats:
+    """NaN in the rows that the fit dropped with their levels, such as singletons."""
+    try:
+        return with_effects(index, record, spec, bound, "raise")
+    except InputError:
+        if curved:
+            raise
+    return index  # these are not the fitted rows, but their effects cancel from a linear mean
 
 
 def _index_at(record: Record, spec: Spec, scenario: Scenario, live: Flags, curved: bool) -> Floats:
@@ -292,14 +194,14 @@ def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> 
     settings = settings_of(request.at)
     model = _scenarios(record, spec, data, request.wanted, settings[0])
     as_given = indices_of(record, spec, model.bound.block).value
+    silent, curved = _shape(record, spec, request, model.bound.block, as_given)
     if record.effects:
-        as_given[0] = with_effects(as_given[0], record, spec, model.bound, "nan")
+        as_given[0] = _with_effects(as_given[0], record, spec, model.bound, curved)
     live = ~np.isnan(as_given.sum(0))
     groups = groups_of(request.by, data, live) if live.any() else []
     if not groups:
         raise InputError("No complete rows are left to average over.")
     check_count(len(settings) * len(groups))
-    silent, curved = _shape(record, spec, request, model.bound.block, as_given)
     names = _chosen(request.variables, model, silent)
     effects = _effect_errors(record, spec, data, request, model.absorbed) if curved else None
     covariance = working_covariance(record, spec)
@@ -309,7 +211,7 @@ def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> 
         if at is settings[0]:
             _refuse_steps(scenario.effects, request.variables is not None)
         index = _index_at(record, spec, scenario, live, curved) if at else as_given
-        averager = Averager(record, spec, request, scenario, index)
+        averager = Averager(record, spec, request.mean, request.options, scenario, index)
         for group in groups:
             rates = partial(averager.rates, rows=group.rows) if curved else None
             errors = partial(_errors, covariance, effects, rates)

@@ -15,23 +15,18 @@ import pandas as pd
 
 from ..data.ids import Codes, plain_keys
 from . import bases
+from .operators import add, compare, elementwise, logical, settled_by, where, xor
 from .values import (
-    Kind,
     Value,
     as_labels,
     as_numbers,
-    as_objects,
     as_series,
     as_time,
-    by_code,
     derived,
-    emptied,
-    empty_rows,
     from_array,
     given,
     if_any,
     is_text,
-    kind_of,
     taken,
     union,
 )
@@ -117,133 +112,13 @@ def ufunc_named(name: str) -> np.ufunc | None:
     return found if usable else None
 
 
-def _first_time(arguments: Any) -> Value | None:
-    times = [a for a in arguments if isinstance(a, Value) and a.kind in ("date", "duration")]
-    return min(times, key=lambda time: time.kind != "date", default=None)
-
-
-def _elementwise(function: Callable[..., Any], *arguments: Any) -> Value:
-    time = _first_time(arguments)
-    if time is None:
-        result = np.asarray(function(*_aligned(map(as_numbers, arguments))))
-        kind: Kind = "boolean" if result.dtype == bool else "number"
-        return derived(Value(kind, result.astype(float, copy=False)), arguments)
-    try:
-        value = from_array(function(*(as_time(each, time) for each in arguments)))
-    except TypeError:
-        kinds = " and a ".join(map(kind_of, arguments))
-        raise ValueError(f"that operation has no meaning for a {kinds}.") from None
-    return derived(value._replace(zone=time.zone if value.kind == "date" else None), arguments)
-
-
-def _aligned(arrays: Any) -> list[Any]:
-    """Beside a matrix, a column applies to each of its columns."""
-    arrays = list(arrays)
-    has_matrix = any(np.ndim(each) == 2 for each in arrays)
-    return [each[:, None] if has_matrix and np.ndim(each) == 1 else each for each in arrays]
-
-
-def _on_objects(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Value:
-    gaps = union(each.gaps for each in (left, right) if isinstance(each, Value))
-    first, second = np.broadcast_arrays(as_objects(left), as_objects(right))
-    present = slice(None) if gaps is None else ~gaps
-    result = np.full(len(first), None, object)
-    result[present] = function(first[present], second[present])
-    return derived(from_array(result), [left, right])
-
-
-def _add(left: Any, right: Any) -> Value:
-    if is_text(left) and is_text(right):
-        return _on_objects(operator.add, left, right)
-    return _elementwise(np.add, left, right)
-
-
-def _compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Value:
-    if not isinstance(left, Value):
-        return _compare(lambda a, b: relation(b, a), right, left)
-    if left.kind == "label" and not isinstance(right, Value):
-        keys = plain_keys(left.data.keys)
-        if left.data.ordered and right in keys:
-            ranks = relation(np.arange(len(keys)), keys.index(right))
-            return derived(Value("boolean", by_code(left.data, ranks)), [left])
-        if left.data.ordered and is_text(right) and relation(0, 1) != relation(1, 0):
-            raise ValueError(f"{right!r} is not one of the ordered levels.")
-        texts = [isinstance(key, str) for key in keys]
-        has_text, has_numbers = any(texts), not all(texts)
-        if (has_text and is_text(right)) or (has_numbers and kind_of(right) == "number"):
-            answers = np.array([relation(key, right) for key in keys], float)
-            return derived(Value("boolean", by_code(left.data, answers)), [left])
-    if is_text(left) and is_text(right):
-        if left.data.ordered and np.array_equal(left.data.keys, right.data.keys):
-            ranks = relation(left.data.codes, right.data.codes)
-            return derived(Value("boolean", ranks.astype(float)), [left, right])
-        return _on_objects(relation, left, right)
-    if _first_time([left, right]) is None and (is_text(left) or is_text(right)):
-        raise ValueError("it compares text with numbers.")
-    return _elementwise(relation, left, right)
-
-
-def _truth(given: Any) -> Any:
-    values = as_numbers(given)
-    if kind_of(given) != "boolean" and np.any((values != 0) & (np.abs(values - 1) > 0)):
-        raise ValueError(
-            "&, | and ~ take True and False, or 1 and 0. Put each comparison in parentheses, as in "
-            "I((x > 1) & (z < 2))."
-        )
-    return values
-
-
-def _logical(function: Callable[..., Any], *arguments: Any) -> Value:
-    return derived(Value("boolean", function(*map(_truth, arguments)).astype(float)), arguments)
-
-
-def _xor(left: Any, right: Any) -> Value:
-    if "number" in (kind_of(left), kind_of(right)):
-        raise ValueError("^ is not a power in Python. Write ** in its place, as in I(x**2).")
-    return _logical(np.logical_xor, left, right)
-
-
-def _settled_by(answer: bool, left: Any, right: Any) -> Value:
-    """``and`` or ``or`` beside a test for missingness: one operand may settle it alone."""
-    strict = _logical(np.logical_or if answer else np.logical_and, left, right)
-    settled = (_truth(left) == answer) | (_truth(right) == answer)
-    return _where(Value("boolean", settled.astype(float)), answer, strict)
-
-
-def _where(condition: Any, chosen: Any, otherwise: Any = np.nan) -> Value:
-    if not isinstance(condition, Value):
-        raise ValueError("its condition must depend on a column.")
-    branches, time = (chosen, otherwise), _first_time([chosen, otherwise])
-    is_true = as_numbers(condition) != 0
-    if time is not None:
-        value = from_array(np.where(is_true, *(as_time(each, time) for each in branches)))
-        value = value._replace(zone=time.zone)
-    elif any(map(is_text, branches)):
-        value = from_array(np.where(is_true, *map(as_objects, branches)))
-    else:
-        truth = all(kind_of(each) == "boolean" for each in branches)
-        numbers = np.where(*_aligned([is_true, *map(as_numbers, branches)]))
-        value = Value("boolean" if truth else "number", numbers)
-    undefined = union(
-        if_any(each.undefined & (is_true == side))
-        for each, side in zip(branches, (True, False), strict=True)
-        if isinstance(each, Value) and each.undefined is not None
-    )
-    undefined = union([undefined, condition.undefined])
-    data = emptied(value.data, condition.gaps)
-    missing = empty_rows(data)
-    if missing is not None and undefined is not None:
-        missing = union([if_any(missing & ~undefined), condition.missing])
-    return value._replace(data=data, missing=missing, undefined=undefined)
-
-
 def _has_gap(answer: bool, x: Value) -> Value:
     gaps = np.zeros(x.length, bool) if x.gaps is None else x.gaps
     return Value("boolean", (gaps == answer).astype(float))
 
 
 def _fillna(x: Value, value: Any) -> Value:
-    filled = _where(_has_gap(True, x), value, x)
+    filled = where(_has_gap(True, x), value, x)
     if x.kind == "label" and filled.kind != "label":  # numeric categories stay categories
         return filled._replace(kind="label", data=as_labels(filled))
     return filled
@@ -305,16 +180,16 @@ def _astype(x: Value, dtype: str) -> Value:
     if is_text(x):
         x = _on_keys(x, lambda keys: keys.astype(float))
     if dtype == "bool":
-        return _elementwise(np.not_equal, x, 0)
-    return _elementwise(np.trunc if dtype == "int" else np.positive, x)
+        return elementwise(np.not_equal, x, 0)
+    return elementwise(np.trunc if dtype == "int" else np.positive, x)
 
 
 def _round(x: Value, decimals: int = 0) -> Value:
-    return _elementwise(partial(np.round, decimals=int(decimals)), x)
+    return elementwise(partial(np.round, decimals=int(decimals)), x)
 
 
 def _digitize(x: Value, bins: Any, right: bool = False) -> Value:
-    return _elementwise(partial(np.digitize, bins=bins, right=right), x)
+    return elementwise(partial(np.digitize, bins=bins, right=right), x)
 
 
 def _cut(x: Value, edges: Any, labels: Any, right: bool, include_lowest: bool) -> Value:
@@ -352,17 +227,17 @@ def _as_factor(x: Value, **coding: Any) -> Value:
 
 
 ROWWISE: dict[str, Callable[..., Value]] = {
-    **{name: partial(_compare, relation) for name, relation in COMPARISONS.items()},
+    **{name: partial(compare, relation) for name, relation in COMPARISONS.items()},
     "identity": lambda x: x,
-    "add": _add,
-    "exp10": partial(_elementwise, partial(np.power, 10.0)),
-    "and": partial(_logical, np.logical_and),
-    "or": partial(_logical, np.logical_or),
-    "not": partial(_logical, np.logical_not),
-    "xor": _xor,
-    "and_despite_gaps": partial(_settled_by, False),
-    "or_despite_gaps": partial(_settled_by, True),
-    "where": _where,
+    "add": add,
+    "exp10": partial(elementwise, partial(np.power, 10.0)),
+    "and": partial(logical, np.logical_and),
+    "or": partial(logical, np.logical_or),
+    "not": partial(logical, np.logical_not),
+    "xor": xor,
+    "and_despite_gaps": partial(settled_by, False),
+    "or_despite_gaps": partial(settled_by, True),
+    "where": where,
     "isna": partial(_has_gap, True),
     "isnan": partial(_has_gap, True),
     "isnat": partial(_has_gap, True),
@@ -394,4 +269,4 @@ def rowwise_function(name: str) -> Callable[..., Value] | None:
     if name in ROWWISE:
         return ROWWISE[name]
     ufunc = ufunc_named(name)
-    return None if ufunc is None else partial(_elementwise, ufunc)
+    return None if ufunc is None else partial(elementwise, ufunc)

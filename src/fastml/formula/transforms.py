@@ -53,7 +53,8 @@ def _scale(x: Argument, center: Any = True, scale: Any = True, ddof: float = 1) 
     middle = x.numbers().mean(0) if center is True else center or 0.0
     if scale is True:
         deviations = x.numbers() - middle
-        scale = np.sqrt(np.square(deviations).sum(0) / (len(deviations) - ddof))
+        unit = np.exp2(np.frexp(np.abs(deviations).max(0))[1])  # so that no square overflows
+        scale = unit * np.sqrt(np.square(deviations / unit).sum(0) / (len(deviations) - ddof))
         if not np.all(scale > 0):
             raise ValueError("it has one value in all the fitted rows, so it cannot be scaled.")
 
