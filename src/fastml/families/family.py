@@ -44,7 +44,7 @@ class Setup(NamedTuple):
 
     ``derivatives(theta)`` evaluates the likelihood. ``climb(theta, free, tol)`` maximises it over
     the parameters marked free, and gives theta and the log-likelihood. Both may use a sample;
-    ``climb`` uses all the rows with ``whole=True``.
+    ``climb`` uses all the rows with ``whole=True``, and thins a large sample to ``about`` rows.
     """
 
     theta: Floats
@@ -103,6 +103,7 @@ class Family:
     # From the sums, a typical row's information, where that depends on the outcome's unit.
     row_information: Callable[[Floats], Floats] | None = None
     chances: tuple[str, ...] = ()  # the means whose intervals are made in their log odds
+    several_peaks: bool = False  # whether ``start`` chooses one, so a sample must not move it on
     law: str | None = None  # of a location-scale model's error
     has_spread: bool = False  # whether its second index runs off if the first fits exactly
     pseudo: bool = False  # whether non-integer outcomes make it a pseudo-likelihood
