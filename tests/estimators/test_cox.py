@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import LIBRARIES, close, same_fit, take
+from scipy.optimize import linprog
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import survdiff
 from survival_truth import cox_sums, spells
@@ -332,3 +333,20 @@ def test_strata_of_several_columns(recid):
     same_fit(crossed, fm.cox("durat ~ age", recid, strata=2 * recid.black + recid.felon))
     with pytest.raises(fm.InputError, match="strata='black'"):
         fm.cox("durat ~ age | black", recid)
+
+
+@once
+@pytest.mark.filterwarnings("ignore::fastml.CollinearityWarning")
+@settings(max_examples=40)
+@given(st.integers(0, 10**6))
+def test_rank_and_existence_follow_from_the_pairs_at_risk(seed):
+    rng = np.random.default_rng(seed)
+    time, X, options = spells(rng, 9, ["entry", "strata"], 30)
+    X, event, entry, strata = np.round(X / 1.5), *options.values()
+    compared = (strata == strata[:, None]) & (entry < time[:, None]) & (time[:, None] <= time)
+    gaps = (X[:, None] - X)[compared & (event[:, None] == 1)]
+    if linprog(-gaps.sum(0), -gaps, np.zeros(len(gaps)), bounds=(-1, 1)).fun < -1e-7:
+        with pytest.raises(fm.SeparationError):
+            fm.cox(time, X, **options)
+    else:
+        assert np.isfinite(fm.cox(time, X, **options).se).sum() == np.linalg.matrix_rank(gaps)

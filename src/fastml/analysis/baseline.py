@@ -70,11 +70,12 @@ def accumulator(baseline: Baseline, errors: bool) -> Callable[..., Accumulated]:
     """A function of strata, two times and indices, all of one length, which gives those rows'
     hazards between the times. Their means are left empty unless ``errors`` are wanted."""
     running = _running(baseline, slice(None), baseline.mean.shape[1] if errors else 0)
-    return partial(_between, baseline, running)
+    return partial(_between, baseline, _pairs(baseline.stratum, baseline.time), running)
 
 
 def _between(
     baseline: Baseline,
+    jumps: Array,
     running: Accumulated,
     stratum: Array,
     after: Floats,
@@ -82,8 +83,10 @@ def _between(
     index: Floats,
 ) -> Accumulated:
     columns = running.mean.shape[1]
-    origin = np.searchsorted(baseline.stratum, stratum)
-    first, last = baseline.position(stratum, after), baseline.position(stratum, until)
+    origin, first, last = (
+        np.searchsorted(jumps, _pairs(stratum, time), "right")
+        for time in (np.zeros(1), after, until)
+    )
     start, end = (np.where(each > origin, each, 0) for each in (first, last))
     empty = last <= first
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -133,14 +133,13 @@ def spans(spells: Spells) -> tuple[Array, Array]:
 
 def _with_entry(spells: Spells, restarts: Flags | None) -> tuple[Array, ...]:
     first, stop = spans(spells)
-    cells = int(stop.max())
+    rows, cells = np.flatnonzero(first < stop), int(stop.max())
+    first, stop = first[rows], stop[rows]
     fresh, disjoint = _fresh_cells(first, stop, cells)
     if restarts is not None:
         fresh |= restarts
     # A spell is cut into one piece for each stretch between fresh starts that it reaches into.
     stretch, edges = np.cumsum(fresh) - 1, np.r_[np.flatnonzero(fresh), cells]
-    rows = np.flatnonzero(first < stop)
-    first, stop = first[rows], stop[rows]
     pieces = stretch[stop - 1] - stretch[first] + 1
     within = consecutive(stretch[first], pieces)
     rows, first, stop = (np.repeat(each, pieces) for each in (rows, first, stop))
