@@ -85,6 +85,8 @@ COLUMNS = {
         d.finance.where(d.finance > 0, 1)
     ),
     "np.select([x < 2, x < 3], [1, x], 7)": lambda d: np.select([d.x < 2, d.x < 3], [1, d.x], 7),
+    "I(x * np.mean([x, finance], axis=0))": lambda d: d.x * (d.x + d.finance) / 2,
+    "np.max(np.c_[x, 4 * finance], 1)": lambda d: np.maximum(d.x, 4 * d.finance),
     "x.clip(2, 4)": lambda d: d.x.clip(2, 4),
     "I(x.astype(int))": lambda d: d.x.astype(int),
     "exp10(finance)": lambda d: 10**d.finance,

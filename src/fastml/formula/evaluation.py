@@ -184,6 +184,8 @@ class Scope:
             if node.function != "diff":
                 return shifted
             return self.apply(Call("subtract", node.arguments), [inputs[0], shifted])
+        if node.function == "list":
+            raise ValueError("a list of columns has no meaning here.")
         function = rowwise_function(node.function)
         if function is None:
             raise InputError(f"The formula calls {node.function!r}, which this version lacks.")

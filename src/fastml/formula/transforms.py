@@ -44,6 +44,8 @@ def whole(value: Any, name: str, least: int, most: int) -> int:
 
 def _reduce(name: str, x: Argument, *arguments: Any, **keywords: Any) -> Node:
     sample = x.sample()
+    if sample.kind == "number" and sample.data.ndim > 1 and (arguments or keywords):
+        raise ValueError(f"to take the {name} along an axis, write np.{name}(..., axis=).")
     if sample.kind in ("date", "duration") or (is_text(sample) and name in ("min", "max")):
         return Constant(getattr(as_series(sample), name)(*arguments, **keywords))
     return Constant(getattr(np, name)(as_numbers(sample), *arguments, **keywords))

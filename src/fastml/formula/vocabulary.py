@@ -69,9 +69,19 @@ def _clip(x: Node, lower: Node = _NONE, upper: Node = _NONE, **named: Node) -> N
     return None if named else x
 
 
-def _extreme(name: str, first: Node, *others: Node) -> Node:
+def _reduction(name: str, a: Node, *others: Node, **options: Node) -> Node | None:
+    """Of a whole column. Along an axis, or of a list of columns, it may well go row by row."""
+    has_axis = "axis" in options or len(others) > (name in ("quantile", "percentile"))
+    if has_axis or "weights" in options or (isinstance(a, Call) and a.function == "list"):
+        return None
+    return call(name, a, *others, **options)
+
+
+def _extreme(name: str, first: Node, *others: Node) -> Node | None:
     """Python's min and max: of one column, or row by row of several."""
-    return reduce(partial(call, f"{name}imum"), others, first) if others else call(name, first)
+    if not others:
+        return _reduction(name, first)
+    return reduce(partial(call, f"{name}imum"), others, first)
 
 
 def _select(condlist: Node, choicelist: Node, default: Node | None = None) -> Node | None:
@@ -160,7 +170,7 @@ YIELDING: dict[str, Builder] = {
     "diff": partial(_shift, "diff"),
     "min": partial(_extreme, "min"),
     "max": partial(_extreme, "max"),
-    "sum": partial(call, "sum"),
+    "sum": partial(_reduction, "sum"),
     "pow": partial(call, "power"),
     "round": _round,
 }
@@ -170,10 +180,12 @@ CONSTANTS: dict[str, Any] = {
     **{name: TRANSFORMS[name] for name in ("contr", "Treatment", "Sum", "Helmert", "Poly", "Diff")},
 }
 LIBRARY: dict[Any, Builder] = {
-    **{getattr(np, name): partial(call, name) for name in REDUCTIONS},
-    **{getattr(np, f"nan{name}"): partial(call, name) for name in REDUCTIONS if name != "ptp"},
-    np.amin: partial(call, "min"),
-    np.amax: partial(call, "max"),
+    **{getattr(np, name): partial(_reduction, name) for name in REDUCTIONS},
+    **{
+        getattr(np, f"nan{name}"): partial(_reduction, name) for name in REDUCTIONS if name != "ptp"
+    },
+    np.amin: partial(_reduction, "min"),
+    np.amax: partial(_reduction, "max"),
     np.where: _where,
     np.select: _select,
     np.clip: _clip,
