@@ -165,7 +165,7 @@ class UserLikelihood:
     def axes(self, theta: Floats) -> Floats:
         """One for each parameter by itself."""
         centre, units = self.values(theta), np.where(theta == 0, 1, np.abs(theta))
-        unit = max(1, _LEAST_SHARE * (self.weights @ np.abs(centre)) / self.mass)
+        unit = max(1.0, _LEAST_SHARE * float(self.weights @ np.abs(centre)) / self.mass)
         for j, axis in enumerate(np.eye(len(theta))):
             for _ in range(_MOST_PROBES):
                 with np.errstate(all="ignore"):
