@@ -86,7 +86,7 @@ cdef class Lanes:
 
 cdef struct Totals:
     double loglik
-    double extra_slope  # what is left of it once c is a regressor
+    double extra_slope
     double extra_curve
     double least_margin
 
@@ -123,14 +123,15 @@ cdef inline double least_margin(const double* slope, const double* ratio, const 
 
 
 cdef void add_extra(TwoIndices* terms, double* lane, const Tile* t, Totals* totals) noexcept nogil:
-    """Add c to its lane, and leave in the extra parameter's terms what c does not carry."""
-    cdef double c
+    """Add c to its lane. The extra parameter's terms become those of a move in which the index
+    changes too, by what the lane held: minus the effects of c."""
+    cdef double move
     cdef int i
     for i in range(t.span):
-        c = terms.cross[i] / terms.curve[i]
-        lane[i] += c
-        terms.extra_slope[i] -= c * terms.slope[i]
-        terms.extra_curve[i] -= c * terms.cross[i]
+        move = lane[i]
+        lane[i] += terms.cross[i] / terms.curve[i]
+        terms.extra_slope[i] += move * terms.slope[i]
+        terms.extra_curve[i] += move * (2 * terms.cross[i] + move * terms.curve[i])
     totals.extra_slope += weighted_total(terms.extra_slope, t)
     totals.extra_curve += weighted_total(terms.extra_curve, t)
 
@@ -138,7 +139,7 @@ cdef void add_extra(TwoIndices* terms, double* lane, const Tile* t, Totals* tota
 def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint saturated,
                       bint near, row_terms):
     """The lanes' sums by level and their Gram matrix, with weights w h; the sums of the
-    log-likelihood and of the extra parameter's remaining terms; and the least margin.
+    log-likelihood and of the extra parameter's terms; and the least margin.
 
     Only ``near`` the maximum is that margin found, and a negative curvature left as it is.
 
@@ -199,11 +200,7 @@ def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint sa
                     r[i] += index[i] - (offset[i] if offset else 0)
             if extra:
                 add_extra(<TwoIndices*>terms, lanes.z + lanes.columns * LD, t, &totals)
-                for i in range(t.n):
-                    out[2 * length + t.window.first + i] = (
-                        (<TwoIndices*>terms).extra_slope[i]
-                        + lanes.z[lanes.columns * LD + i] * slope[i]
-                    )
+                copy(out + 2 * length + t.window.first, (<TwoIndices*>terms).extra_slope, t.n)
             for i in range(t.span):
                 work[i] = curve[i] * t.weight[i]
             copy(out + t.window.first, work, t.n)

@@ -24,6 +24,10 @@ _ROUNDING = 1e-13
 # A well-connected graph converges by the first of these iterations. One that has not by the second
 # gets the true diagonal of S. One that has not by the third is thin, so may factorise cheaply.
 _QUICK, _DIAGONAL_AFTER, _FACTOR_AFTER = 8, 12, 24
+_MOST_CAUTION = 1e3  # by which slow progress tightens the tolerance
+# What a fresh factor leaves after this many iterations hangs on rows of almost no weight. A Newton
+# step, whose tolerance is looser than the second figure, can do without it.
+_ENOUGH, _LOOSE = 60, 1e-6
 _MOST_FLOPS_A_ROW = 2000  # for the factor: about the cost of 200 iterations
 _RIDGE = 1e-9  # times the masses: makes S definite, and is far above its rounding
 # A level linked to this many others, and to 20 times the median, is a hub, as a year is.
@@ -68,6 +72,7 @@ class Coupling:
         main = Dummies(graph.main_terms, graph.main_size)
         others = Dummies(graph.other_terms, len(masses))
         self.groups = Groups(graph.starts, graph.moving, main, others, weights, inverse)
+        self.settled = True
         self.preconditioner = Preconditioner("mass", _reciprocal(masses, masses > 0))
 
     def _sum(self, kernel: Callable[[Floats, int, int], Floats], table: Floats) -> Floats:
@@ -180,18 +185,27 @@ class Coupling:
             return self.preconditioner.kind == "factor"
         return False
 
-    def solve(self, b: Floats, squares: Floats, tolerance: float) -> Floats:
-        """Preconditioned conjugate gradients, lane by lane, until the error in the fitted values
-        is ``tolerance`` times the root of the lane's ``squares`` and what x explains."""
+    def solve(
+        self, b: Floats, explained: Floats, squares: Floats | float, tolerance: float
+    ) -> Floats:
+        """Preconditioned conjugate gradients, lane by lane.
+
+        They stop when the fitted values' error is ``tolerance`` times their size, or is rounding.
+        ``explained`` is the main factor's part of their sum of squares, and ``squares`` that of
+        the columns. A loose solve may also stop short, and then clears ``settled``.
+        """
         residual, x = b, new_table(*b.shape)
         direction = self.preconditioner.apply(residual)
         size = lane_dots(residual, direction)
-        total = squares + size
+        total = explained + size
         for iteration in range(1, MAX_ITERATIONS):
             # Slow progress means small eigenvalues, which hide more error behind a residual.
-            bound = max(tolerance / max(iteration / _QUICK, 1) ** 2, min(tolerance, _ROUNDING))
-            unsettled = size > bound**2 * total
-            if not unsettled.any():
+            factored = self.preconditioner.kind == "factor"
+            caution = 1 if factored else min(max(iteration / _QUICK, 1) ** 2, _MOST_CAUTION)
+            bound = np.maximum((tolerance / caution) ** 2 * total, _ROUNDING**2 * (total + squares))
+            unsettled = size > bound
+            self.settled = not unsettled.any()
+            if self.settled or (factored and iteration > _ENOUGH and tolerance > _LOOSE):
                 return x
             image = self.times(direction)
             curvature = lane_dots(direction, image)

@@ -121,6 +121,8 @@ class Profile:
         sums, gram, totals, margin = self.block.run_on(
             earlier.edges, expand_likelihood, _merge, point, saturated, near, rows
         )
+        if size > self.columns:  # c and r can be huge, so their products give way to these sums
+            gram[size, size - 1], gram[size - 1, size - 1] = totals[1:]
         finite = np.isfinite(totals).all() and np.isfinite(gram[: size + 1, :size]).all()
         floor = last.evaluation.loglik[0] if last else -np.inf
         if not finite or totals[0] < floor - _CLEARLY_LOWER * (abs(floor) + len(rows[0])):
@@ -133,7 +135,8 @@ class Profile:
         sums[:, 0] = 0
         projection = Projection(self.prior.graph, rows[0], earlier, masses)
         tolerance = min(max(last_length**2, _TIGHTEST), _LOOSEST)
-        change = projection.solve(sums, tolerance, mass * (_FINEST / tolerance) ** 2)
+        change = projection.solve(sums, tolerance, mass)
+        settled = projection.coupling is None or projection.coupling.settled
         explained = lane_products(sums, change)[: size + 1, : size + 1]
         step, decrement = change[:, size].copy(), max(float(explained[size, size]), 0.0)
         length = max(np.sqrt(decrement / mass), _LARGEST_MOVE * max(step.max(), -step.min()))
@@ -142,9 +145,6 @@ class Profile:
         lower = np.tril(gram[: size + 1, : size + 1] - (explained + explained.T) / 2)
         lower[1:, 0] = 0
         score, information = lower[size].copy(), lower + np.tril(lower, -1).T
-        if size > self.columns:
-            score[size - 1] += totals[1]
-            information[size - 1, size - 1] += totals[2]
         information[size], information[:, size], score[size] = 0, 0, 0
         information[size, size] = mass
         if decrement > 0:
@@ -161,7 +161,7 @@ class Profile:
             rows=rows,
             extra_change=change[:, self.columns].copy() if size > self.columns else None,
             least_margin=margin,
-            unsolved=tolerance * np.sqrt(decrement * mass) + _FINEST * mass,
+            unsolved=tolerance * np.sqrt(decrement * mass) + _FINEST * mass if settled else np.inf,
         )
 
     def settle(self, theta: Floats) -> bool:

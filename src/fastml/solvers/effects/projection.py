@@ -42,6 +42,11 @@ class Projection:
             if warm_start and warm_start.coupling:
                 self.coupling.start_from(warm_start.coupling.preconditioner)
 
+    @property
+    def thin(self) -> bool:
+        """Whether a solve has shown the factors to be weakly connected."""
+        return self.coupling is not None and self.coupling.preconditioner.kind != "mass"
+
     def row_weights(self) -> Floats:
         return self.graph.live.astype(float) if self.weights is None else self.weights
 
@@ -85,7 +90,8 @@ class Projection:
     ) -> Floats:
         """The table of effects for columns Z whose sums D'WZ are given.
 
-        ``tolerance`` is relative to what the effects explain of a column, plus its ``squares``.
+        ``tolerance`` is relative to what the effects explain of a column. Its ``squares`` tell
+        what is rounding.
         """
         split = self.graph.main_size
         main_sums = sums[:split]
@@ -94,9 +100,8 @@ class Projection:
             return alone
         rest = sums[split:] - self.coupling.spill(main_sums)
         effects = empty_table(*sums.shape)
-        effects[split:] = self.coupling.solve(
-            rest, squares + lane_dots(alone, main_sums), tolerance
-        )
+        explained = lane_dots(alone, main_sums)
+        effects[split:] = self.coupling.solve(rest, explained, squares, tolerance)
         self.coupling.substitute(main_sums, effects[split:], effects[:split])
         return effects
 

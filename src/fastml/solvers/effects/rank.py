@@ -128,7 +128,7 @@ def _of_slopes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> t
     while True:
         x = generator.standard_normal((len(masses), probes)) * (masses > 0)[:, None]
         squares = np.full(probes, reach**2 * len(masses))
-        unseen = x - coupling.solve(coupling.times(x), squares, _PROBE_TOLERANCE)
+        unseen = x - coupling.solve(coupling.times(x), np.zeros(probes), squares, _PROBE_TOLERANCE)
         count = int((np.linalg.svd(unseen, compute_uv=False) > _UNSEEN).sum())
         if count <= probes - _SPARE_PROBES:
             break

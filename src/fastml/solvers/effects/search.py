@@ -23,7 +23,7 @@ from ..problem import Problem
 from ..starts import default_start, fits_exactly
 from .absorption import Absorption
 from .profile import Expansion, Profile
-from .rectifier import RowFit, separated_rows
+from .rectifier import RowFit, separated_by_pairs, separated_rows
 
 _ONE = np.ones(1, bool)
 # The step that ends a search is still taken, which leaves an error of its square. The length of a
@@ -159,7 +159,7 @@ class _Watch:
 
     def __init__(self, profile: Profile, signs: Array, mass: float, suspicious: bool) -> None:
         self.profile, self.signs, self.mass = profile, signs, mass
-        self.settled = not suspicious
+        self.settled, self.paired = not suspicious, False
         self.decrement, self.wait = np.inf, 0
 
     def __call__(self, theta: Floats, here: Evaluation, step: Step) -> Step:
@@ -180,11 +180,16 @@ class _Watch:
         if self.settled:
             return
         profile, self.wait = self.profile, _STEPS_BETWEEN_CHECKS
+        if not self.paired:
+            self.paired = True
+            if (rows := separated_by_pairs(profile.prior.graph, self.signs)) is not None:
+                raise _Separated(rows)
         (curvature, slope, *_), prior = profile.anchor.rows, profile.prior
         curvature = curvature / np.where(prior.graph.live, prior.row_weights(), np.inf)
         fit = RowFit(profile.index(), slope, curvature, prior.row_weights())
         rows = separated_rows(prior.graph, profile.working_columns(), self.signs, fit)
-        if rows is not None:
+        self.settled = rows is not None
+        if rows is not None and rows.any():
             raise _Separated(rows)
 
 
@@ -198,6 +203,14 @@ def search(
     rectifies: bool,
 ) -> Search:
     """``given`` is the user's start. Unless it ``rectifies``, no rows are looked for."""
+    watch = _Watch(
+        profile, signs.values, problem.geometry().mass[0], rectifies and bool(signs.values.any())
+    )
+    # Weakly connected factors often separate rows, and make the steps before that shows slow.
+    if not watch.settled and profile.prior.thin:
+        watch.paired = True
+        if (rows := separated_by_pairs(absorption.graph, signs.values)) is not None:
+            return Search(np.zeros(profile.size + 1), None, rows)
     start = _begin(problem, absorption, profile, signs)
     if start is None:
         return Search(np.zeros(profile.size + 1), None)
@@ -208,9 +221,6 @@ def search(
         if there.loglik[0] > np.nan_to_num(here.loglik[0], nan=-np.inf):
             start, here = theirs, there
     profile.accept(here)
-    watch = _Watch(
-        profile, signs.values, problem.geometry().mass[0], rectifies and bool(signs.values.any())
-    )
     factor = np.clip(problem.first.tally["live"][0] / _ROWS_A_FACTOR, *_FACTORS)
     tol = min(limits.tol * factor, max(limits.tol, _WIDEST))
     limits = limits._replace(tol=tol, patient=True)
