@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from samples import close
 
 from fastml._kernels.linalg.modular import PRIME
+from fastml.solvers.effects import rank
 from fastml.solvers.effects.factors import AbsorbedFactor, drop_singletons, sample_of
 from fastml.solvers.effects.graph import Graph
 from fastml.solvers.effects.leverage import leverages
@@ -96,3 +97,13 @@ def test_singletons_are_dropped_along_a_chain():
     assert (sample.singletons, np.flatnonzero(sample.live).tolist()) == (1000, [1000, 1001, 1002])
     held = drop_singletons(chain, sample_of(chain, np.ones(1003, bool)), np.arange(1003) == 10)
     assert held.singletons == 10
+
+
+@pytest.mark.once
+def test_probes_take_over_from_a_slow_elimination(rng, monkeypatch):
+    monkeypatch.setattr(rank, "_LEAST_PRODUCTS", 0)
+    monkeypatch.setattr(rank, "_PRODUCTS_A_ROW", 0)
+    for _ in range(10):
+        factors = [factor(codes) for codes in rng.integers(60, size=(3, 130))]
+        found = find_null_space(graph_of(factors, np.ones(130, bool)))
+        assert found.rank == np.linalg.matrix_rank(dense(factors))

@@ -197,8 +197,8 @@ def with_effects(
         unknown |= rows.misses([each.dependence for each in effects], mixed)
     if count := np.count_nonzero(usable & unknown):
         warn(
-            f"{count:,} rows depend on a dropped column or on a varying slope that the fitted rows "
-            "do not identify, so their predictions are NaN.",
+            f"{count:,} rows depend on a dropped column or on effects that the fitted rows do not "
+            "identify, so their predictions are NaN.",
             CollinearityWarning,
         )
     total = rows.terms([each.values for each in effects]).sum(0) - constant_of(record)

@@ -21,14 +21,16 @@ from .graph import Graph, Term, over_ranges
 MAX_ITERATIONS = 20_000
 # Rounding in the sums leaves a residual of about this relative size, which no x can remove.
 _ROUNDING = 1e-13
-# A well-connected graph converges by the first of these iterations. One that has not by the second
-# gets the true diagonal of S. One that has not by the third is thin, so may factorise cheaply.
-_QUICK, _DIAGONAL_AFTER, _FACTOR_AFTER = 8, 12, 24
+# A well-connected graph converges in the first number of iterations. Others get the true diagonal
+# of S after the second. If as many more then shrink the squared residual by less than the third,
+# over a hundred would be needed: the graph is thin, and so may factorise cheaply.
+_QUICK, _REVIEW, _SLOW = 8, 12, 1e-2
 _MOST_CAUTION = 1e3  # by which slow progress tightens the tolerance
 # What a fresh factor leaves after this many iterations hangs on rows of almost no weight. A Newton
 # step, whose tolerance is looser than the second figure, can do without it.
 _ENOUGH, _LOOSE = 60, 1e-6
 _MOST_FLOPS_A_ROW = 2000  # for the factor: about the cost of 200 iterations
+_SAMPLED = 100  # rows of S that tell how dense it is
 _RIDGE = 1e-9  # times the masses: makes S definite, and is far above its rounding
 # A level linked to this many others, and to 20 times the median, is a hub, as a year is.
 _HUB_LINKS, _HUB_RATIO = 200, 20
@@ -112,8 +114,8 @@ class Coupling:
         inverse = bsr_array((self.inverse, diagonal[:-1], diagonal), (graph.main_size,) * 2).tocsr()
         return others, main, inverse
 
-    def matrix(self) -> Any:
-        """S as a sparse matrix."""
+    def matrix(self, most_flops: float = np.inf) -> Any:
+        """S as a sparse matrix, or None if some of its rows show that a factor takes more flops."""
         moving = self.graph.moving
         others, main, inverse = self.parts(moving)
         weighted = others
@@ -122,7 +124,11 @@ class Coupling:
             weighted = others.copy()
             weighted.data *= np.repeat(weights, len(self.graph.other_terms))
         cross = main.T.tocsr() @ weighted
-        return others.T.tocsr() @ weighted - cross.T.tocsr() @ (inverse @ cross)
+        across = cross.T.tocsr()
+        degree = np.median(np.diff((across[:: len(self.masses) // _SAMPLED + 1] @ cross).indptr))
+        if len(self.masses) * degree**2 > most_flops:
+            return None
+        return others.T.tocsr() @ weighted - across @ (inverse @ cross)
 
     def _by_diagonal(self, kind: Literal["diagonal", "too dense"]) -> Preconditioner:
         diagonal = self.groups.diagonal()
@@ -138,9 +144,9 @@ class Coupling:
         graph, size = self.graph, len(self.masses)
         budget = _MOST_FLOPS_A_ROW * max(graph.starts[-1], 10**6)
         entries = graph.counts[graph.main][graph.moving] * float(len(graph.other_terms))
-        if (np.minimum(entries, size) ** 2).sum() > budget / 4:
+        buildable = (np.minimum(entries, size) ** 2).sum() <= budget / 4
+        if not buildable or (whole := self.matrix(budget)) is None:
             return self.preconditioner._replace(kind="too dense")
-        whole = self.matrix()
         diagonal = whole.diagonal()
         free = np.flatnonzero((diagonal > _ROUNDING * self.masses) & (self.masses > 0))
         if not len(free):
@@ -175,12 +181,13 @@ class Coupling:
         elif earlier.kind != "mass":
             self.preconditioner = self._by_diagonal(earlier.kind)
 
-    def _improve(self, iteration: int) -> bool:
+    def _improve(self, iteration: int, slow: bool) -> bool:
+        """Whether the preconditioner changed. A factor may be that of other weights."""
         kind = self.preconditioner.kind
-        if iteration == _DIAGONAL_AFTER and kind == "mass":
+        if kind == "mass":
             self.preconditioner = self._by_diagonal("diagonal")
             return True
-        if iteration == _FACTOR_AFTER and kind != "too dense":
+        if (slow and kind == "diagonal") or (kind == "factor" and iteration == 2 * _REVIEW):
             self.preconditioner = self._by_factor()
             return self.preconditioner.kind == "factor"
         return False
@@ -197,7 +204,7 @@ class Coupling:
         residual, x = b, new_table(*b.shape)
         direction = self.preconditioner.apply(residual)
         size = lane_dots(residual, direction)
-        total = explained + size
+        total, reviewed = explained + size, size
         for iteration in range(1, MAX_ITERATIONS):
             # Slow progress means small eigenvalues, which hide more error behind a residual.
             factored = self.preconditioner.kind == "factor"
@@ -212,7 +219,10 @@ class Coupling:
             step = size / np.where(unsettled & (curvature > 0), curvature, np.inf)
             x, residual = add_scaled(x, direction, step), add_scaled(residual, image, -step)
             total = total + step * size
-            restart = self._improve(iteration)
+            restart = False
+            if iteration % _REVIEW == 0:
+                slow = bool((size > _SLOW * reviewed)[unsettled].any())
+                restart, reviewed = self._improve(iteration, slow), size
             guess = self.preconditioner.apply(residual)
             before, size = size, lane_dots(residual, guess) * (step > 0)
             memory = size / np.where(unsettled & (not restart), before, np.inf)

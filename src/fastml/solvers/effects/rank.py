@@ -2,7 +2,8 @@
 
 A row's sum of effects is identified if its dummies are orthogonal to the whole null space. One
 random vector of that space shows it. For intercepts the algebra is exact, modulo a prime. Varying
-slopes are real numbers, whose redundancies hold only to rounding, so they are found numerically.
+slopes are real numbers, whose redundancies hold only to rounding, so they are found numerically,
+as are those of intercepts where exact algebra would be slow.
 """
 
 from collections.abc import Sequence
@@ -21,19 +22,25 @@ from .projection import Projection
 
 # Elimination starts with this many rows for each level, in runs, which nearly always settles it.
 _ROWS_PER_LEVEL, _RUN = 12, 32
-MAX_PRODUCTS = 3e9  # in the elimination: some ten seconds
-MAX_PROBES = 1024  # for redundancies among varying slopes
-_FIRST_PROBES, _SPARE_PROBES = 8, 3
+# Elimination fills in where many factors have few rows to a level and are linked at random. Those
+# are well connected, so past this many products it gives way to probes, which then cost less.
+_PRODUCTS_A_ROW, _LEAST_PRODUCTS = 10, 1e7
+MAX_PROBES = 1024
+_FIRST_PROBES, _SPARE_PROBES = 4, 2
 # A probe's entries are of size one. Its part in the null space is too, and the solver leaves
 # errors of at most 1e-6 elsewhere.
-_UNSEEN, _PROBE_TOLERANCE = 1e-3, 1e-12
+_UNSEEN, _PROBE_TOLERANCE = 1e-3, 1e-11
+
+
+# For each other factor: its free levels, and their values in a random vector of the null space.
+Solution = tuple[list[Flags], list[Array]]
 
 
 class NullSpace(NamedTuple):
     """``exact`` has, by factor, a whole number for each level: D times them is zero modulo PRIME.
 
-    ``drift`` is a real vector with D drift = 0, if slopes leave redundancies beyond those.
-    ``pinned`` marks other factors' columns, without which the intercepts have full rank.
+    ``drift`` is a real vector with D drift = 0, if there are redundancies beyond those.
+    ``pinned`` marks other factors' columns, one for each exact redundancy.
     """
 
     rank: int
@@ -63,8 +70,8 @@ def _first_rows(graph: Graph, wanted: int, generator: np.random.Generator) -> Ar
     return rows[~first[rows]]
 
 
-def _eliminate(graph: Graph, generator: np.random.Generator) -> tuple[list[Flags], list[Array]]:
-    """The free levels of two or more other factors, and a random solution.
+def _eliminate(graph: Graph, generator: np.random.Generator) -> Solution | None:
+    """For two or more other factors. None if that takes too long.
 
     A sample of rows comes first. The rows that its solution does not satisfy are then added.
     """
@@ -72,17 +79,14 @@ def _eliminate(graph: Graph, generator: np.random.Generator) -> tuple[list[Flags
     used = np.concatenate([graph.counts[f] for f in graph.others]) > 0
     wanted = _ROWS_PER_LEVEL * (firsts[-1] + _RUN)
     rows = _first_rows(graph, wanted, generator)
+    budget = max(_PRODUCTS_A_ROW * graph.starts[-1], _LEAST_PRODUCTS)
     while True:
         equations = _equations(graph, rows, firsts)
         entries, starts = sort_by(equations.ravel(), firsts[-1])
         random = generator.integers(PRIME, size=firsts[-1])
-        found = null_space(equations, entries, starts, random, MAX_PRODUCTS)
+        found = null_space(equations, entries, starts, random, budget)
         if found is None:
-            raise InputError(
-                "The absorbed factors are so thinly linked that counting their parameters exactly "
-                f"takes over {MAX_PRODUCTS:.0e} steps, which is the limit. Absorb fewer "
-                "factors, or keep the levels that have several rows."
-            )
+            return None
         free, values = (np.split(each, firsts[1:-1]) for each in (found[0] & used, found[1]))
         if sum(map(np.count_nonzero, free)) == len(free):  # each factor's constant, and no more
             return free, values
@@ -92,16 +96,19 @@ def _eliminate(graph: Graph, generator: np.random.Generator) -> tuple[list[Flags
         rows = np.concatenate([rows, unmet[:: -(-len(unmet) // len(rows)) if len(rows) else 1]])
 
 
-def _of_intercepts(graph: Graph, generator: np.random.Generator) -> NullSpace:
-    exact = [np.zeros(each.size, np.int64) for each in graph.factors]
-    pinned = np.zeros(graph.size, bool)
-    if len(graph.others) == 1:
-        [f] = graph.others
+def _by_components(graph: Graph, generator: np.random.Generator) -> Solution:
+    """The redundancies of each other factor with the main one, which for two factors are all."""
+    free, values = [], []
+    for f in graph.others:
         roots = graph.links[f].own
-        free = [(roots == np.arange(len(roots))) & (graph.counts[f] > 0)]
-        values = [generator.integers(PRIME, size=len(roots))[roots]]
-    else:
-        free, values = _eliminate(graph, generator) if graph.others else ([], [])
+        free.append((roots == np.arange(len(roots))) & (graph.counts[f] > 0))
+        values.append(generator.integers(PRIME, size=len(roots))[roots])
+    return free, values
+
+
+def _of_intercepts(graph: Graph, solution: Solution, generator: np.random.Generator) -> NullSpace:
+    exact = [np.zeros(each.size, np.int64) for each in graph.factors]
+    pinned, (free, values) = np.zeros(graph.size, bool), solution
     for i, f in enumerate(graph.others):
         exact[f] += values[i]
         exact[graph.main] -= values[i][graph.first_in_groups(graph.grouped_codes[i])]
@@ -114,8 +121,8 @@ def _of_intercepts(graph: Graph, generator: np.random.Generator) -> NullSpace:
     return NullSpace(rank, exact, pinned[graph.main_size :])
 
 
-def _of_slopes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> tuple[int, Floats]:
-    """How many redundancies the slopes add, and a random one.
+def _by_probes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> tuple[int, Floats]:
+    """How many redundancies are left once the pinned columns are gone, and a random one.
 
     For a random x, x - solve(S x) lies in the null space. Probes are added until they outnumber
     the dimensions that they span.
@@ -134,8 +141,9 @@ def _of_slopes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> t
             break
         if probes == MAX_PROBES:
             raise InputError(
-                f"The varying slopes leave more than {MAX_PROBES - _SPARE_PROBES:,} of the effects "
-                "unidentified, which is the limit. Keep only levels with rows enough for a slope."
+                f"The absorbed effects have over {MAX_PROBES - _SPARE_PROBES:,} redundancies that "
+                "only a numerical search finds, which is the limit. Absorb fewer factors or "
+                "slopes, or keep only the levels that have several rows."
             )
         probes = min(4 * probes, MAX_PROBES)
     drift = new_table(graph.size, 1)
@@ -146,9 +154,11 @@ def _of_slopes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> t
 
 def find_null_space(graph: Graph) -> NullSpace:
     generator = np.random.default_rng(0)
-    found = _of_intercepts(graph, generator)
+    solution = _eliminate(graph, generator) if len(graph.others) > 1 else None
+    complete = solution is not None or len(graph.others) <= 1
+    found = _of_intercepts(graph, solution or _by_components(graph, generator), generator)
     slopes = sum(int(basis.used.sum()) for basis in graph.bases if basis)
-    if not (slopes and graph.others):
+    if complete and not (slopes and graph.others):
         return found._replace(rank=found.rank + slopes)
-    count, drift = _of_slopes(graph, found.pinned, generator)
+    count, drift = _by_probes(graph, found.pinned, generator)
     return found._replace(rank=found.rank + slopes - count, drift=drift if count else None)
