@@ -59,6 +59,17 @@ def test_the_higher_of_two_peaks():
     close(fm.heckman(formula, many, select=select).params, best.params, 1e-7)
 
 
+def test_close_peaks_that_a_sample_ranks_wrongly():
+    rng = np.random.default_rng(58)
+    x, _, shared, own = rng.normal(size=(4, 150_000))
+    rho = rng.uniform(-0.8, 0.8)
+    y = x + np.exp(0.085 * (rho * shared + np.sqrt(1 - rho**2) * own))
+    options = {"select": x, "selected": 0.3 + 0.7 * x + shared > 0, "intercept": True}
+    best = fm.heckman(y, x, **options)
+    other = fm.heckman(y, x, start=[*best.params[:-1], -1], **options)
+    assert 1 < best.loglik - other.loglik < 20
+
+
 def test_no_maximum(mroz, rng):
     with pytest.raises(fm.InputError, match="Every row is selected"):
         fm.heckman("lwage ~ educ", mroz[mroz.inlf == 1], select=SELECT)

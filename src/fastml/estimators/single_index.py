@@ -162,7 +162,10 @@ def single_index(
     if not isinstance(extra_start, Real) or not np.isfinite(extra_start):
         raise InputError(f"extra_start must be a finite number, not {extra_start!r}.")
     if isinstance(function, tuple) and hasattr(function, "signature"):
-        if function.signature.replace("const ", "").replace(" const", "") != SIGNATURE:
+        signature = function.signature.replace("const ", "").replace(" const", "")
+        if np.dtype("long") == np.dtype("intc"):  # as on Windows, where ctypes calls an int long
+            signature = signature.replace("(long,", "(int,")
+        if signature != SIGNATURE:
             raise InputError(
                 f"The compiled function must be {SIGNATURE}, not {function.signature}."
             )

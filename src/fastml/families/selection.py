@@ -25,7 +25,12 @@ from .means import (
 )
 
 # Values of atanh rho on each side of 0. They reach 0.9993, from where a search goes on.
-_GRID = 0.4, 0.9, 1.6, 2.6, 4.0
+# Peaks have been seen as little as 0.4 from the valley beside them, so the steps are half that.
+_GRID = 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2, 2.8, 4.0
+# Large data are profiled on about this many rows, which show the height a row to about 1e-3.
+_PROFILE_ROWS = 20_000
+# A sample's lead in log-likelihood that is beyond its noise: half the square of 5 standard errors.
+_CLEAR_LEAD = 12.5
 # Peaks are compared to this accuracy in the indices, which leaves 1e-10 a row in their heights.
 _FINE = 1e-5
 
@@ -54,7 +59,7 @@ def _moments(index: Floats, rows: RowOptions) -> Moments:
     return Moments(mean, np.exp(2 * index[2]) * (1 + np.tanh(index[3]) ** 2 * narrowing))
 
 
-def _profile(setup: Setup) -> tuple[Floats, Floats]:
+def _profile(setup: Setup, whole: bool) -> tuple[Floats, Floats]:
     """At each rho of the grid, in order: the best other parameters, and the log-likelihood.
 
     At a fixed rho there is one maximum (Olsen 1982). Each climb starts from those beside it.
@@ -64,12 +69,12 @@ def _profile(setup: Setup) -> tuple[Floats, Floats]:
     probit = quantile("normal", share)
     theta = setup.with_constants(probit, 0.5 * np.log(setup.variance), 0.0)
     free = np.arange(theta.shape[1]) < setup.slices[-1].start
-    points = [setup.climb(theta, free, ROUGH)]
+    points = [setup.climb(theta, free, ROUGH, whole, _PROFILE_ROWS)]
     for side in -1, 1:
         points.reverse()  # so that the point at 0 comes last
         for value in _GRID:
             theta = _extended([each for each, _ in points[-2:]], side * value)
-            points.append(setup.climb(theta, free, ROUGH))
+            points.append(setup.climb(theta, free, ROUGH, whole, _PROFILE_ROWS))
     thetas, heights = zip(*points, strict=True)
     return np.array(thetas), np.array(heights)
 
@@ -85,6 +90,12 @@ def _extended(thetas: list[Floats], atanh_rho: float) -> Floats:
     return theta
 
 
+def _is_too_level(heights: Floats) -> bool:
+    """Whether a sample's profile is so flat away from its top that all rows may peak there."""
+    distance = np.abs(np.arange(len(heights))[:, None] - heights.argmax(0))
+    return bool(((distance > 2) & (heights > heights.max(0) - _CLEAR_LEAD)).any())
+
+
 def _summit(setup: Setup, theta: Floats) -> tuple[Floats, Floats]:
     """The maximum that theta leads to, on all the rows. If rho runs off, that at theta's rho."""
     free = np.ones(theta.shape[1], bool)
@@ -98,13 +109,17 @@ def _summit(setup: Setup, theta: Floats) -> tuple[Floats, Floats]:
 
 def _start(setup: Setup) -> Floats:
     """The highest of the maxima that the peaks of the profile lead to."""
-    thetas, heights = _profile(setup)
+    thetas, heights = _profile(setup, whole=False)
+    doubtful = setup.tally["live"].max() > _PROFILE_ROWS and _is_too_level(heights)
+    if doubtful:
+        thetas, heights = _profile(setup, whole=True)
     beside = np.pad(heights, ((1, 1), (0, 0)), constant_values=-np.inf)
     peaks = np.where((heights >= beside[:-2]) & (heights > beside[2:]), heights, -np.inf)
     problems = np.arange(heights.shape[1])
     ranked = np.argsort(-peaks, axis=0)[: np.isfinite(peaks).sum(0).max(initial=1)]
     if len(ranked) == 1:
-        return thetas[ranked[0], problems]
+        top = thetas[ranked[0], problems]
+        return top if doubtful else setup.climb(top, np.ones(top.shape[1], bool), ROUGH / 3)[0]
     # A sample may rank close peaks wrongly, so all the rows decide.
     found = [_summit(setup, thetas[rank, problems]) for rank in ranked]
     thetas, heights = (np.array(each) for each in zip(*found, strict=True))
@@ -155,6 +170,7 @@ HECKMAN = Glm(
     refused=_all_or_none,
     refusal=_no_selection,
     explain=_explain,
+    several_peaks=True,
     has_spread=True,
     origin=("heckman",),
     moments=_moments,
