@@ -350,3 +350,17 @@ def test_rank_and_existence_follow_from_the_pairs_at_risk(seed):
             fm.cox(time, X, **options)
     else:
         assert np.isfinite(fm.cox(time, X, **options).se).sum() == np.linalg.matrix_rank(gaps)
+
+
+@pytest.mark.parametrize("ticks", [2, 10**6])
+@pytest.mark.parametrize("wanted", [(), ("entry", "strata", "weights", "offset")])
+def test_a_factor_of_many_levels_equals_its_dummies(rng, monkeypatch, wanted, ticks):
+    time, X, options = spells(rng, 1400, wanted, ticks)
+    frame = pd.DataFrame({"t": time, "x": X[:, 0], "g": np.arange(1400) % 70, **options})
+    dense = np.c_[frame.x, np.eye(70)[frame.g, 1:]]
+    want = fm.cox(time, dense, vcov="HC0", **options)
+    monkeypatch.setattr(partial_likelihood, "deviation_sums", None)
+    fit = fm.cox("t ~ x + C(g)", frame, vcov="HC0", **{name: name for name in options})
+    same_fit(fit, want)
+    own = {name: options[name][:3] for name in {"strata", "offset"} & set(wanted)}
+    close(fit.survival(2, frame[:3]).conf_int(), want.survival(2, dense[:3], **own).conf_int())

@@ -14,9 +14,10 @@ from .._kernels.passes.risk_sets import Shares
 from .._kernels.tiles.rows import Rows
 from .._kernels.tiles.scaling import Basis
 from .._types import Array, Flags, Floats
-from ..data.block import Block, block_edges
+from ..data.block import Block, block_edges, column
 from ..errors import InputError
 from .runs import Columns, Sums, lay_out, levels_within
+from .sparse_sweep import SplitRows, sparse_sums, split_if_quicker
 from .subsample import THINNING
 from .sweep import Spells, plan_sweep, spans
 
@@ -80,8 +81,9 @@ class PartialLikelihood:
                 f"of the columns may not exceed {MAX_MEANS:,}. Round the times, or pass a factor "
                 "of many levels as strata=."
             )
-        order = sweep.rows if self.rows is None else self.rows.take(sweep.rows)
+        self.order = order = sweep.rows if self.rows is None else self.rows.take(sweep.rows)
         self.sweep = sweep
+        self._split: list[SplitRows | None] = []  # once it is known
         self.runs = lay_out(self.block, order, block_edges(len(order), self.block.rows.width))
         return True
 
@@ -100,7 +102,32 @@ class PartialLikelihood:
         all_at_risk = self.spells.entry is None and len(self.sweep.rows) == len(self.spells.time)
         if all_at_risk and len(starts) == 1:
             return None
-        return self.runs.within_triangle(basis, starts)
+        split = self._split_rows(basis)
+        quick = split.within_triangle(starts) if split else None
+        return self.runs.within_triangle(basis, starts) if quick is None else quick
+
+    def _split_rows(self, basis: Basis) -> SplitRows | None:
+        """A problem has one basis, however its columns are whitened."""
+        if not self._split:
+            self._split.append(split_if_quicker(self.runs, basis, len(self.sweep.ends)))
+        return self._split[0]
+
+    def _sparse_cells(self, columns: Columns, theta: Floats) -> Cells | None:
+        """None where the deviations must be summed."""
+        split = None if columns.ill_conditioned else self._split_rows(columns.basis)
+        if split is None:
+            return None
+        index, log_risk = split.times(columns.coefficients(theta)), np.empty(len(self.sweep.ends))
+        if "offset" in self.block.fields:
+            index += column(self.block, "offset")[self.order]
+        used = np.r_[False, columns.whitener[1:].any(1)]
+        with np.errstate(all="ignore"):  # a trial step may be far too long
+            shares = Shares(self.sweep, index, np.exp(index), None, log_risk)
+            found = sparse_sums(split, self.sweep, shares, index, log_risk, used)
+        if found is None or shares.imprecise.any():
+            return None
+        sums = columns.working(shares.loglik, *found[:2])
+        return Cells(columns, theta, sums, shares, log_risk, *found[2:])
 
     def sample(self) -> "PartialLikelihood | None":
         thinned = self.spells.take(slice(None, None, THINNING))
@@ -158,6 +185,8 @@ class PartialLikelihood:
         self, columns: Columns, theta: Floats, every: bool, emphasis: Floats | None = None
     ) -> Cells | None:
         """With the log risk and the mean of ``every`` cell, or of none."""
+        if emphasis is None and (cells := self._sparse_cells(columns, theta)):
+            return cells
         log_risk = np.empty(len(self.sweep.ends)) if every else None
         shares = self._shares(columns, theta, emphasis, log_risk)
         if shares is None or not np.isfinite(shares.loglik):
@@ -200,6 +229,11 @@ class PartialLikelihood:
 
     def score_residuals(self, columns: Columns, theta: Floats) -> Floats:
         """Each spell's part in the score, with its weight."""
+        if len(self.spells.time) * len(theta) > MAX_MEANS:
+            raise InputError(
+                "A robust covariance of a Cox model holds a score for each row and column, and "
+                f"those may not exceed {MAX_MEANS:,}. Pass a factor of many levels as strata=."
+            )
         cells = self._cells_near(columns, theta)
         means, gaps = columns.centred(cells.means), columns.finish(cells.gaps)
         scores, carried = np.zeros((len(self.spells.time), len(theta))), np.zeros(len(theta))

@@ -8,6 +8,7 @@ from .risk_sets import Shares
 def fill_indices(
     rows: Rows, basis: Basis, coefficients: Floats, index: Floats, risk: Floats
 ) -> None: ...
+def split_rows(rows: Rows, basis: Basis) -> tuple[Array, Floats, tuple[Floats, Array, Array]]: ...
 def deviation_sums(
     rows: Rows,
     basis: Basis,

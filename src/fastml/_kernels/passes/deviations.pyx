@@ -6,12 +6,12 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..linalg.triangle cimport unpack
-from ..tiles.cursor cimport Cursor, Tile
+from ..tiles.cursor cimport Cursor, Split, Tile
 from ..tiles.isa cimport LD, TILE, padded, simd, tiles
-from ..tiles.memory cimport clear, copy, doubles, longs, prefetch, scratch, zeros
+from ..tiles.memory cimport clear, copy, doubles, ints, longs, prefetch, scratch, zeros
 from ..tiles.rows cimport OFFSET, Rows
 from .risk_sets cimport Tie
 
@@ -38,6 +38,33 @@ def fill_indices(Rows rows, basis, coefficients, index, risk):
             copy(eta + t.window.first, values, t.n)
             simd.exp(values, values, t.span)
             copy(exponential + t.window.first, values, t.n)
+
+
+def split_rows(Rows rows, basis):
+    """The places of the dense columns and their values, and the others as SciPy's CSR arrays."""
+    cdef Cursor cursor = Cursor(rows, basis, True)
+    cdef Split tile = cursor.split(False)
+    cdef Py_ssize_t n = rows.length, filled = 0, first
+    cdef int i, j, e
+    places = np.array([tile.column[j] for j in range(tile.narrow)])
+    dense, starts = np.empty((n, tile.narrow)), zeros((n + 1,), cnp.NPY_INT64)
+    values, columns = np.empty(n * tile.most), np.empty(n * tile.most, np.int32)
+    cdef double* out = doubles(dense)
+    cdef double* value = doubles(values)
+    cdef int32_t* column = ints(columns)
+    cdef int64_t* start = longs(starts)
+    with nogil:
+        cursor.start(0, 0, n)
+        while cursor.next():
+            tile, first = cursor.split(False), cursor.tile.window.first
+            for i in range(tile.n):
+                for j in range(tile.narrow):
+                    out[(first + i) * tile.narrow + j] = tile.z[j * LD + i]
+                for e in range(tile.entries.start[i], tile.entries.start[i + 1]):
+                    value[filled], column[filled] = tile.entries.value[e], tile.entries.column[e]
+                    filled += 1
+                start[first + i + 1] = filled
+    return places, dense, (values[:filled].copy(), columns[:filled].copy(), starts)
 
 
 cdef void deviate(double* z, int width, int first, int last, const double* share,

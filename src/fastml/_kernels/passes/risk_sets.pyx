@@ -195,6 +195,19 @@ cdef class Shares:
                 expected += factor * pull if s == events else 0
 
 
+def discounted_sums(factors, values):
+    """Each row of the values plus its factor times the result for the row before."""
+    sums = np.array(values, float, order="C")
+    cdef Py_ssize_t n = len(sums), width = sums.size // n, i, j
+    cdef const double* factor = doubles(factors)
+    cdef double* out = doubles(sums)
+    with nogil:
+        for i in range(1, n):
+            for j in range(i * width, (i + 1) * width):
+                out[j] += factor[i] * out[j - width]
+    return sums
+
+
 def running_means(log_weights, values, firsts):
     """The log of the running sum of weights given by their logs, and the rows' running means.
 
