@@ -17,7 +17,7 @@ def dummies(*factors):
 
 
 def explicit(y, X, factors, **options):
-    with warnings.catch_warnings(action="ignore", category=fm.CollinearityWarning):
+    with warnings.catch_warnings(action="ignore", category=fm.FastmlWarning):
         return fm.ols(y, np.c_[X, dummies(*factors)], **options)
 
 
@@ -78,7 +78,8 @@ def test_interacted_factors(panel):
 @pytest.mark.parametrize(("cluster", "counted"), [("firm", 7), ("region", 7), ("year", 31)])
 def test_nested_effects_do_not_count_against_clusters(panel, cluster, counted):
     got = fm.ols("y ~ x | firm + year", panel, vcov=fm.Cluster(cluster))
-    full = fm.ols("y ~ x + C(firm) + C(year)", panel, vcov=fm.Cluster(cluster))
+    with pytest.warns(fm.CovarianceWarning):  # of the dummies that the clusters nest
+        full = fm.ols("y ~ x + C(firm) + C(year)", panel, vcov=fm.Cluster(cluster))
     close(got.se[0] ** 2 * (400 - counted), full["x"].se ** 2 * (400 - 36))
 
 
@@ -141,7 +142,6 @@ def test_what_is_not_supported_is_refused(panel):
     formula = "y ~ x | firm"
     fit = fm.ols(formula, panel)
     for call, name in [
-        (lambda: fm.ols(formula, panel, vcov="HC3"), "HC3"),
         (lambda: fm.tobit(formula, panel, left=0), "tobit"),
         (lambda: fm.ols(formula, lambda: iter([panel])), "stream"),
         (lambda: fit.leverage(panel), "leverage"),
@@ -149,3 +149,51 @@ def test_what_is_not_supported_is_refused(panel):
     ]:
         with pytest.raises(fm.InputError, match=name):
             call()
+
+
+@pytest.mark.once
+def test_singletons_are_dropped_and_counted(panel):
+    lone = panel.head(3).assign(firm=[100, 101, 101], year=[2000, 2050, 2001])
+    data, by_firm = pd.concat([panel, lone], ignore_index=True), fm.Cluster("firm")
+    got, want = (fm.ols("y ~ x | firm + year", each, vcov=by_firm) for each in (data, panel))
+    close([got.params, got.se], [want.params, want.se])
+    assert (got.nobs, got.dropped_rows) == (400, {"singletons": 3})
+    close(got.predict(data), np.r_[want.predict(panel), [np.nan] * 3])
+    assert fm.ols("y ~ x | firm + year", data, singletons="keep").nobs == 403
+
+
+@pytest.mark.once
+def test_varying_slopes_are_those_of_interactions(panel):
+    got = fm.ols("y ~ x | region[z] + year", panel)
+    want = fm.ols("y ~ 0 + x + C(region) + C(year) + C(region):z", panel)
+    effects = [list(got.effects[name].values()) for name in ("region", "year", "region[z]")]
+    close([*got.params, *effects[0], *effects[1][1:], *effects[2]], want.params, 1e-7)
+    new = panel.assign(z=panel.z * 3 + 1)
+    close(got.predict(new), want.predict(new))
+    assert got.df_resid == want.df_resid
+
+
+@pytest.mark.once
+def test_a_nested_factor_named_first_carries_the_constant(panel):
+    effects = fm.ols("y ~ x | region + year + firm", panel).effects
+    close([effects["year"][2000], *(effects["firm"][first] for first in range(3))], 0, atol=1e-9)
+    total = sum(panel[name].map(values) for name, values in effects.items())
+    close(total, fm.ols("y ~ x | firm + year", panel).predict(panel.assign(x=0)))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("formula", "change"),
+    [
+        ("y ~ x + size | firm + year", {"size": 0.5}),  # a regressor that the firms absorb
+        ("y ~ x | firm[size] + year", {"size": 0.5}),  # a slope that no firm can estimate
+        ("y ~ x | firm[trend] + year", {"trend": 0.5}),  # trends that add up to a year effect
+    ],
+)
+def test_no_prediction_from_what_the_effects_leave_unidentified(panel, formula, change):
+    panel = panel.assign(size=np.sqrt(panel.firm), trend=0.1 * panel.year - np.sqrt(panel.firm))
+    with warnings.catch_warnings(action="ignore", category=fm.CollinearityWarning):
+        fit = fm.ols(formula, panel)
+    assert np.isfinite(fit.predict(panel)).all()
+    with pytest.warns(fm.CollinearityWarning, match="400 rows"):
+        assert np.isnan(fit.predict(panel.assign(**change))).all()

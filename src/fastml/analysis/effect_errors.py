@@ -17,6 +17,7 @@ from ..covariance.base import likelihood_equations
 from ..covariance.clusters import Cluster
 from ..data.block import row_weights
 from ..data.ids import cross, groupings
+from ..data.layout import Bound
 from ..errors import InputError
 from ..solvers.effects.factors import factors_from, sample_of
 from ..solvers.effects.graph import Graph
@@ -29,6 +30,31 @@ from .record import Record, Spec, working_covariance
 # The rows are the fitted ones if they have the fit's log-likelihood, to within this share of it.
 _SAME = 1e-8
 _AT_ONCE = 8  # sums in one projection
+
+
+def anchored_profile(record: Record, spec: Spec, bound: Bound) -> Profile | None:
+    """The likelihood with its effects at the fit's maximum, or None if these are other rows."""
+    assert record.search is not None
+    assert record.columns is not None
+    index = indices_of(record, spec, bound.block, checked=False).value[0]
+    index = with_effects(index, record, spec, bound, "nan")
+    live = ~np.isnan(index)
+    fields = {name: v for name, v in bound.block.fields.items() if name != "exposure"}
+    clusters = groupings(bound.clusters)
+    block = replace(bound.block, fields=fields | {"offset": index}, clusters=clusters)
+    factors = factors_from([cross(each) for each in bound.absorbed], bound.slopes)
+    if np.count_nonzero(live) != record.tally["live"][0]:
+        return None
+    scale = record.basis.weight_scale[0] if "weights" in fields else 1
+    weights = np.where(live, row_weights(block), 0) * scale
+    prior = Projection(Graph(factors, sample_of(factors, live)), weights)
+    profile = Profile(block, prior, spec.family.kernel, record.columns)
+    theta = np.append(record.theta[0], 0)
+    theta[: profile.columns] = 0
+    same = profile.settle(theta) and np.isclose(
+        profile.anchor.evaluation.loglik[0], record.search.loglik[0] * scale, _SAME
+    )
+    return profile if same else None
 
 
 class EffectErrors:
@@ -47,26 +73,10 @@ class EffectErrors:
             bound = spec.layout.rows([data], given, needs, True, self.kind.clusters, unseen="nan")
         except InputError:
             raise InputError("they take the fitted frame, with its outcome") from None
-        index = indices_of(record, spec, bound.block, checked=False).value[0]
-        index = with_effects(index, record, spec, bound, "nan")
-        self.live, self.scale = ~np.isnan(index), record.basis.weight_scale[0]
-        fields = {name: v for name, v in bound.block.fields.items() if name != "exposure"}
-        clusters = groupings(bound.clusters)
-        block = replace(bound.block, fields=fields | {"offset": index}, clusters=clusters)
-        factors = factors_from([cross(each) for each in bound.absorbed], bound.slopes)
-        if np.count_nonzero(self.live) != record.tally["live"][0]:
+        profile = anchored_profile(record, spec, bound)
+        if profile is None:
             raise InputError("they take the fitted frame")
-        weights = np.where(self.live, row_weights(block), 0)
-        weights *= self.scale if "weights" in fields else 1
-        prior = Projection(Graph(factors, sample_of(factors, self.live)), weights)
-        self.profile = Profile(block, prior, spec.family.kernel, record.columns)
-        theta = np.append(record.theta[0], 0)
-        theta[: self.profile.columns] = 0
-        fitted = record.search.loglik[0] * (self.scale if "weights" in fields else 1)
-        if not self.profile.settle(theta) or not np.isclose(
-            self.profile.anchor.evaluation.loglik[0], fitted, _SAME
-        ):
-            raise InputError("they take the fitted frame")
+        self.profile, self.live = profile, profile.anchor.projection.graph.live
 
     def standard_errors(self, slopes: Floats, gradients: Floats) -> Floats:
         """Each sum has a row of ``slopes``, its derivatives in the rows' indices, and a row of

@@ -8,7 +8,7 @@ from .._kernels.linalg.status import Status
 from .._types import Flags, Floats
 from ..analysis.effects import recover_effects
 from ..analysis.record import Record, Spec
-from ..covariance.base import likelihood_equations
+from ..covariance.base import Absorbed, likelihood_equations
 from ..data.block import Block
 from ..data.layout import Design
 from ..errors import InputError
@@ -28,6 +28,7 @@ from ..solvers.effects.factors import (
 from ..solvers.effects.profile import Profile
 from ..solvers.effects.search import Search, Signs, problem_of, search, signs_of
 from ..solvers.newton import Maximum, maximize
+from ..solvers.objective import RowScores
 from ..solvers.problem import Problem, set_up
 from ..solvers.space import mean_square_triangle
 from .factors import keeps_singletons, with_rows_dropped
@@ -183,6 +184,11 @@ def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:
     )
     equations = likelihood_equations(
         scores, summary.information, coordinates.used, first.tally, absorption.null.rank
+    )
+    point = coordinates.point(spec.family.kernel, spec.parameters, found.theta, found.status == OK)
+    equations = equations._replace(
+        columns=RowScores(profile.block, point),
+        absorbed=Absorbed(profile.anchor.projection, profile.working_columns),
     )
     covariance = likelihood_covariance(spec, equations, summary.pseudo)
     record = record_of(

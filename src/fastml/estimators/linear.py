@@ -10,11 +10,10 @@ from .._kernels.passes.levels import combine_lanes
 from .._types import Array, Flags, Floats
 from ..analysis.effects import recover_effects
 from ..analysis.record import Record, Spec
-from ..covariance.base import Covariance, CovarianceType, Equations
+from ..covariance.base import Absorbed, Covariance, CovarianceType, Equations
 from ..covariance.kinds import CLASSICAL
 from ..data.block import Block, Source
 from ..data.layout import NOTHING, Design
-from ..errors import InputError
 from ..families.family import LEAST_SQUARES, SAMPLE_MEAN
 from ..results.linear import LinearFit
 from ..solvers.batched import OK, failed
@@ -62,7 +61,9 @@ class Reduced(NamedTuple):
             status = failed(status, df < 1, Status.TOO_FEW_ROWS)
         return status, df
 
-    def equations(self, point: Point, space: Space, residual: Floats, df: Floats) -> Equations:
+    def equations(
+        self, point: Point, space: Space, residual: Floats, df: Floats, **parts: Any
+    ) -> Equations:
         """The normal equations of a regression with this residual mean square. In the working
         basis their bread is the identity over the mass."""
         mass = self.first.tally["mass"] + _NO_MASS
@@ -75,6 +76,8 @@ class Reduced(NamedTuple):
             df_clustered=df + (self.absorbed - self.clustered) if self.absorbed else df,
             tally=self.first.tally,
             measures=space.measures,
+            absorbed=self.absorption and Absorbed(self.absorption.projection),
+            **parts,
         )
 
 
@@ -82,10 +85,6 @@ def reduce(design: Design, kind: CovarianceType, options: Mapping[str, Any] = NO
     source, keeps = design.source, keeps_singletons(options)
     if not design.absorbed:
         return Reduced(source, first_pass(source, KERNEL))
-    if getattr(kind, "power", 0):
-        raise InputError(
-            f"{kind.label} is not available with absorbed effects. Use HC1 or clusters."
-        )
     assert isinstance(source, Block)
     found, sample = absorb(source, KERNEL, factors_from(design.absorbed, design.slopes), keeps)
     if isinstance(found, Block):
@@ -156,7 +155,8 @@ def solve_reduced(design: Design, spec: Spec, reduced: Reduced, refine: bool = T
             space = space._replace(measures=measures)
             coordinates = coordinates._replace(spaces=(space,))
     point = coordinates.point(KERNEL, spec.parameters, space.theta, active)
-    equations = reduced.equations(point, space, space.measures["residual"], df)
+    residual = space.measures["residual"]
+    equations = reduced.equations(point, space, residual, df, jacobian=coordinates.jacobian)
     kind = spec.kind if spec.kind and np.count_nonzero(active) else CLASSICAL
     covariance = kind.estimate(equations)
     return linear_record(design, spec, reduced, coordinates, status, covariance, df, coefficients)

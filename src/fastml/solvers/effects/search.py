@@ -92,7 +92,8 @@ def _least_squares_start(problem: Problem) -> Floats:
         sums=problem.first.sums,
         slices=tuple(placed.parameters for placed in problem.parameters.indices),
         derivatives=lambda at: problem.objective.derivatives(at, _ONE),
-        climb=lambda at, free, tol: (at, np.zeros(1)),
+        response_scale=problem.coordinates.basis.response_scale,
+        climb=lambda at, *_, **__: (at, np.zeros(1)),
     )
     return np.r_[theta[0, :-1], problem.family.start(setup)[0, -1]]
 
