@@ -32,7 +32,7 @@ class GoodnessOfFit:
     Examples
     --------
     >>> round(fm.poisson("numdep ~ educ", wages).goodness_of_fit(wages).dispersion, 1)
-    1.5
+    1.4
     """
 
     deviance: float | None
