@@ -9,7 +9,7 @@ import pyarrow as pa
 
 import fastml as fm
 
-from .data import design, estimator_name, frame, outcome
+from .data import design, estimator_name, frame, outcome, sparse_design
 
 FAMILIES = ["logit", "probit", "cloglog", "poisson", "negbin", "gamma", "tobit"]
 FAMILIES += ["exponential right", "weibull right", "lognormal interval", "loglogistic entry"]
@@ -62,6 +62,20 @@ def formula_call(family, source, term, n, k):
     sources = {"lazy": lambda: data.lazy(), "chunks": lambda: partial(data.iter_slices, 100_000)}
     formula = f"y ~ {terms}" + f" + {term}" * (term not in ("", "missing"))
     return partial(estimator, formula, sources.get(source, lambda: data)(), **options)
+
+
+def with_factor(family, term, variants, n, k):
+    """Beside the numbers, a factor g of up to 500 levels and one that nests it."""
+    estimator, y, X, options = problem(family, variants, n, k)
+    g = ids(n // 4, 500).repeat(4)
+    columns, terms = frame(X, y=y, g=g, nest=g // 10)
+    return partial(estimator, f"y ~ {terms} + {term}", pl.DataFrame(columns), **options)
+
+
+def sparse(family, n, k):
+    """Up to ten nonzeros a row, in ten times as many columns as the other jobs have."""
+    X = sparse_design(n, min(10 * k, n // 20, 1000), min(k, 10, n // 20))
+    return partial(getattr(fm, family), outcome(family, X)[0], X)
 
 
 def batch(family, variants, n, k):
@@ -126,6 +140,7 @@ CALLS = {
 LAYOUTS = ["fortran", "float32", "correlated", "missing", "weights", "freq"]
 COVARIANCES = ["HC1", "HAC", "cluster", "cluster-pairs", "cluster-text", "cluster-two-way"]
 TERMS = ["missing", "group", "C(code)", "x1:group", "np.abs(x1)", "center(x1):x1"]
+TERMS += ["bs(x1, df=5)", "poly(x1, 3)"]
 
 JOBS = {
     **{family: partial(arrays, family, []) for family in ["ols", *FAMILIES]},
@@ -137,6 +152,16 @@ JOBS = {
         ]
         for name in LAYOUTS + COVARIANCES + own
     },
+    **{
+        f"{family} {term} {vcov}".strip(): partial(with_factor, family, term, [vcov])
+        for family in ("ols", "poisson")
+        for term, vcov in [
+            *(("C(g)", vcov) for vcov in ("", "HC3", "cluster", "HAC")),
+            ("C(g) + C(nest)", ""),
+            ("x1:C(g)", ""),
+        ]
+    },
+    **{f"{family} sparse": partial(sparse, family) for family in ("ols", "poisson")},
     **{f"iv {name}": partial(instrumented, [name]) for name in ["classical", "HC1", "absorb-two"]},
     **{
         f"{family} {source}": partial(formula_call, family, source, "")

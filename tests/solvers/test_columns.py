@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from formulaic import model_matrix
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastml as fm
@@ -58,10 +60,9 @@ def _dropped_columns_are_expected():
         yield
 
 
-def dummies(fit, right, frame):
-    """The fit's columns as an array, from formulaic."""
+def dummies(right, frame):
+    """A formula's columns as an array, from formulaic."""
     matrix = model_matrix(right, frame, na_action="ignore")
-    assert matrix.shape[1] <= len(fit.names)
     return matrix.to_numpy(float)
 
 
@@ -104,7 +105,7 @@ TOLERANCES = {"cubic": 1e-6, "trends": 1e-8}
 def test_factors_in_least_squares(data, householder, model, vcov):
     options = {"vcov": covariance(vcov, data), "weights": data.w.to_numpy()}
     fit = fm.ols(f"y ~ {MODELS[model]}", data, **options)
-    X = dummies(fit, MODELS[model], data)
+    X = dummies(MODELS[model], data)
     truth = householder(fm.ols, data.y.to_numpy(), X, **options)
     assert_same(fit, truth, TOLERANCES.get(model, 1e-9))
 
@@ -122,8 +123,38 @@ def test_factors_in_least_squares(data, householder, model, vcov):
 )
 def test_factors_in_likelihoods(data, householder, model, estimator, response, vcov):
     fit = estimator(f"{response} ~ {MODELS[model]}", data, vcov=covariance(vcov, data))
-    X, y = dummies(fit, MODELS[model], data), data[response].to_numpy()
+    X, y = dummies(MODELS[model], data), data[response].to_numpy()
     assert_same(fit, householder(estimator, y, X, vcov=covariance(vcov, data)), 1e-7)
+
+
+@pytest.mark.parametrize("model", ["two factors", "trends"])
+def test_factors_in_several_indices(data, model):
+    fit = fm.mlogit(f"f ~ {MODELS[model]}", data, vcov=covariance("few", data))
+    X = dummies(MODELS[model], data)
+    assert_same(fit, fm.mlogit(data.f.to_numpy(), X, vcov=covariance("few", data)), 1e-7)
+    fit = fm.duration(f"time ~ {MODELS[model]}", data, scale="C(nest)", vcov="HC0")
+    Z = model_matrix("C(nest)", data).to_numpy(float)
+    assert_same(fit, fm.duration(data.time.to_numpy(), X, scale=Z, vcov="HC0"), 1e-7)
+
+
+def test_factors_in_a_family_written_in_python(data):
+    def terms(y, index):
+        mean = np.exp(index)
+        return y * index - mean, y - mean, -mean
+
+    fit = fm.single_index(terms)("count ~ x + C(g)", data)
+    truth = fm.poisson("count ~ x + C(g)", data)
+    assert_allclose([fit.params, fit.se], [truth.params, truth.se], atol=1e-8)
+
+
+def test_batches_equal_their_single_fits(data):
+    halves = data.assign(half=data.index % 2)
+    batch = fm.fit_by(fm.poisson, "count ~ x + C(g)", halves, by="half", vcov="HC0")
+    assert_same(batch[1], fm.poisson("count ~ x + C(g)", halves[1::2], vcov="HC0"))
+    X, y = sparse_problem()
+    X, Y = np.hstack([X, X[::-1, :6]]), np.stack([y, y[::-1]])
+    batch = fm.fit_many(fm.ols, Y, scipy.sparse.csr_array(X), vcov="HC3")
+    assert_same(batch[1], fm.ols(Y[1], X, vcov="HC3"))
 
 
 @pytest.mark.parametrize("model", ["slopes", "contrast slopes", "nested"])
@@ -134,7 +165,7 @@ def test_missing_rows_and_frequencies(data, model, vcov):
     )
     complete = holed.dropna()
     fit = fm.ols(f"y ~ {MODELS[model]}", holed, freq="f", vcov=covariance(vcov, holed))
-    X = dummies(fit, MODELS[model], complete.astype({"g": int}))
+    X = dummies(MODELS[model], complete.astype({"g": int}))
     options = {"freq": complete.f.to_numpy(), "vcov": covariance(vcov, complete)}
     assert_same(fit, fm.ols(complete.y.to_numpy(), X, **options))
 
@@ -148,7 +179,7 @@ def test_an_infinite_slope_at_the_base_level_is_named(data):
 @pytest.mark.parametrize("model", ["two factors", "no constant", "trends", "contrasts"])
 def test_predictions_and_leverages(data, model):
     fit = fm.ols(f"y ~ {MODELS[model]}", data, vcov="HC1")
-    X = dummies(fit, MODELS[model], data)
+    X = dummies(MODELS[model], data)
     truth = fm.ols(data.y.to_numpy(), X, vcov="HC1")
     ours, theirs = fit.predict(data, interval="confidence"), truth.predict(X, interval="confidence")
     assert_allclose(np.array(ours, float), np.array(theirs, float), atol=1e-9)
@@ -182,6 +213,24 @@ def test_sparse_matrices(data, estimator, vcov, timestamp):
     assert_same(fit, truth, 1e-8)
     for fitted in fit, truth:
         assert_allclose(fitted.predict(scipy.sparse.csr_array(X)), truth.predict(X), atol=1e-8)
+
+
+@given(
+    rows=st.integers(300, 900),
+    columns=st.integers(20, 70),
+    density=st.sampled_from([0.01, 0.05, 0.3]),
+    unit=st.sampled_from([1, 1e-150, 1e150]),
+    intercept=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_any_sparse_matrix_equals_its_array(rows, columns, density, unit, intercept, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(1, 4, (rows, columns)) * (rng.random((rows, columns)) < density) * 1.0
+    X[:, rng.integers(columns)] = X[:, 0] + X[:, 1]
+    X[:, rng.integers(columns)] *= unit
+    y, options = rng.standard_normal(rows), {"weights": rng.integers(4, size=rows) / 3}
+    fit = fm.ols(y, scipy.sparse.csr_array(X), intercept=intercept, **options)
+    assert_same(fit, fm.ols(y, X, intercept=intercept, **options))
 
 
 @pytest.mark.once

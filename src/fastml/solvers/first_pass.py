@@ -68,13 +68,11 @@ def _gram(
 
 
 def _by_cholesky(block: Block, kernel: Kernel, basis: Basis) -> FirstPass | None:
-    """None where Householder reflections are the quickest way to an accurate triangle."""
-    rows, merge = block.rows, partial(_merge_in_one_basis, join=merge_grams)
-    if not (rows.compact or rows.width >= _WIDE) or block.length < _ROWS_PER_COLUMN * rows.width:
-        return None
+    """None where it takes Householder reflections to get an accurate triangle quickly."""
+    merge = partial(_merge_in_one_basis, join=merge_grams)
     found = block.run(_gram, merge, kernel, basis, False)
     triangle = triangle_if_accurate(found.triangle)
-    if triangle is None and rows.extends:
+    if triangle is None and block.rows.extends:
         found = block.run(_gram, merge, kernel, basis, True)
         triangle = extended_triangle(found.triangle)
     return None if triangle is None else found._replace(triangle=triangle)
@@ -92,9 +90,14 @@ def _with_shared_regressors(block: Block, kernel: Kernel, basis: Basis) -> First
 
 
 def first_pass_in(basis: Basis, kernel: Kernel, block: Block) -> FirstPass:
-    shared = block.problems > 1 and block.shares_regressors
-    found = _with_shared_regressors(block, kernel, basis) if shared else None
-    found = found or _by_cholesky(block, kernel, basis)
+    rows, found = block.rows, None
+    is_wide, is_long = rows.width >= _WIDE, block.length >= _ROWS_PER_COLUMN * rows.width
+    # Reflecting wide dummies just once would cost more than a Gram matrix for each problem.
+    is_cheap = rows.compact and is_wide and is_long
+    if block.problems > 1 and block.shares_regressors and not is_cheap:
+        found = _with_shared_regressors(block, kernel, basis)
+    if found is None and (rows.compact or is_wide) and is_long:
+        found = _by_cholesky(block, kernel, basis)
     found = found or block.run(_factorize, _merge_in_one_basis, kernel, basis)
     # Later passes need not look for bad values if there were none. One tile is too few to gain.
     if block.length * block.problems > TILE:

@@ -2,13 +2,12 @@
    column. A pass that needs no Gram matrix saves packing them into a tile. */
 #include "vec.h"
 
-/* How far ahead of its reads `add_columns` prefetches, in bytes: a few waits for memory. */
-#define AHEAD 2048
+/* Columns are read a few at a time, and asked for this many rows ahead. Rows need no such help. */
+enum { STREAMS = 4, AHEAD = 64 };
 
 INLINE void add_row_major(double *out, fm_values from, int width, int n, const double *centre,
                           const double *coef) {
     int whole = width / VL * VL, rest = width - whole;
-    ptrdiff_t ahead = from.stride * VL * (1 + AHEAD / (8 * VL * width)) / 8; /* whole rows */
     for (int i = 0; i < n; i += VL) {
         const double *row[VL];
         vec sum[VL];
@@ -16,20 +15,31 @@ INLINE void add_row_major(double *out, fm_values from, int width, int n, const d
             row[r] = (const double *)(from.data + from.stride * least(i + r, n - 1));
             sum[r] = splat(0);
         }
-        /* The rows to come are asked for in one run, which is theirs if they follow each other. */
-        const char *run = (const char *)row[0];
-        for (int j = 0; j < whole; j += VL) {
-            UNROLL for (int at = 0; at < VL * VL; at += 8) prefetch(run, ahead + j * VL + at);
+        for (int j = 0; j < whole; j += VL)
             UNROLL for (int r = 0; r < VL; r++)
                 sum[r] = madd(load(row[r] + j) - load(centre + j), load(coef + j), sum[r]);
-        }
         if (rest) {
-            for (int at = whole * VL; at < width * VL; at += 8) prefetch(run, ahead + at);
             vec middle = load_first(centre + whole, rest, 0), by = load_first(coef + whole, rest, 0);
             UNROLL for (int r = 0; r < VL; r++)
                 sum[r] = madd(load_first(row[r] + whole, rest, 0) - middle, by, sum[r]);
         }
         store(out + i, load(out + i) + lane_sums(sum));
+    }
+}
+
+INLINE void add_column_major(double *out, const char *first, ptrdiff_t column_stride, int count,
+                             int n, const double *centre, const double *coef) {
+    /* A column alone is one of a frame's, whose next turn comes a whole tile later. */
+    int ahead = count == 1 ? FM_TILE : AHEAD;
+    for (int i = 0; i < n; i += VL) {
+        vec sum = load(out + i);
+        UNROLL for (int c = 0; c < count; c++) {
+            const double *x = (const double *)(first + c * column_stride) + i;
+            prefetch((const char *)x, ahead);
+            vec values = i + VL <= n ? load(x) : load_first(x, n - i, 0);
+            sum = madd(values - splat(centre[c]), splat(coef[c]), sum);
+        }
+        store(out + i, sum);
     }
 }
 
@@ -40,16 +50,11 @@ static void add_columns(double *out, fm_values from, ptrdiff_t column_stride, in
         add_row_major(out, from, width, n, centre, coef);
         return;
     }
-    for (int j = 0; j < width; j++) {
-        const double *x = (const double *)(from.data + j * column_stride);
-        vec middle = splat(centre[j]), by = splat(coef[j]);
-        int i = 0;
-        for (; i + VL <= n; i += VL) {
-            prefetch((const char *)x, i + AHEAD / 8);
-            store(out + i, madd(load(x + i) - middle, by, load(out + i)));
-        }
-        if (i < n) store(out + i, madd(load_first(x + i, n - i, 0) - middle, by, load(out + i)));
-    }
+    int j = 0;
+    UNROLL for (int count = STREAMS; count > 0; count /= STREAMS)
+        for (; j + count <= width; j += count)
+            add_column_major(out, from.data + j * column_stride, column_stride, count, n,
+                             centre + j, coef + j);
 }
 
 INLINE void row_major_dots(double *out, const char *first, ptrdiff_t stride, int width,

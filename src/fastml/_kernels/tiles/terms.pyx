@@ -110,6 +110,8 @@ cdef void load_term(double* out, const Term* term, Window window, const double* 
     """``scale`` and ``shift`` start at the term's first column."""
     cdef const Operand* operand = term.operands
     cdef int c
+    if not term.width:
+        return
     if term.count > 1 or operand.contrasts:
         load_product(out, term, window, careful)
         for c in range(term.width):
