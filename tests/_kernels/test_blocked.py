@@ -15,7 +15,7 @@ SIZES = [1, 13, 47, 48, 97, 205]
 def test_against_lapack(rng, size):
     Z = rng.standard_normal((3 * size, size))
     gram, used = Z.T @ Z, np.arange(size) % 11 != 5
-    factor = np.linalg.cholesky(gram).T
+    factor = np.linalg.cholesky(gram).T.copy()
     assert_allclose(triangle_if_accurate(gram[None, None])[0], factor, atol=1e-12)
     assert_allclose(extended_triangle(np.stack([gram, 0 * gram])[None])[0], factor, atol=1e-12)
     inverse = np.zeros_like(gram)
