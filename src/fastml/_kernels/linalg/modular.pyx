@@ -9,7 +9,6 @@ That is Gaussian elimination in which only the few equations that add to the ran
 import numpy as np
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..tiles.memory cimport flags, ints, longs, zeros
@@ -25,7 +24,7 @@ cdef class Elimination:
     cdef const int32_t* equation
     cdef int width
     cdef list owner
-    cdef Py_ssize_t settled, used, touched_count
+    cdef Py_ssize_t settled, used, capacity, touched_count
     cdef double work
     # By unknown: its value, its coefficient in the equation being reduced, and its definition as
     # a run of the pool's pairs (unknown, coefficient), whose length is FREE if there is none.
@@ -51,22 +50,22 @@ cdef class Elimination:
         self.sequence, self.touched = ints(narrow[0]), ints(narrow[1])
         self.known, self.is_touched = flags(marks[0]), flags(marks[1])
         self.pairs = np.empty((size * self.width, 2), np.int32)
-        self.pool = ints(self.pairs)
+        self.pool, self.capacity = ints(self.pairs), len(self.pairs)
 
-    cdef inline void add(self, int32_t unknown, int64_t amount) noexcept:
+    cdef inline void add(self, int32_t unknown, int64_t amount) noexcept nogil:
         self.coefficient[unknown] = (self.coefficient[unknown] + amount) % PRIME
         if not self.is_touched[unknown]:
             self.is_touched[unknown] = True
             self.touched[self.touched_count] = unknown
             self.touched_count += 1
 
-    cdef void load(self, Py_ssize_t e) noexcept:
+    cdef void load(self, Py_ssize_t e) noexcept nogil:
         cdef int j
         for j in range(self.width):
             if self.equation[e * self.width + j] >= 0:
                 self.add(self.equation[e * self.width + j], 1 if 2 * j < self.width else PRIME - 1)
 
-    cdef bint holds(self, Py_ssize_t e) noexcept:
+    cdef bint holds(self, Py_ssize_t e) noexcept nogil:
         cdef const int32_t* entry = self.equation + e * self.width
         cdef int64_t total = 0
         cdef int j
@@ -75,14 +74,15 @@ cdef class Elimination:
                 total += self.value[entry[j]] if 2 * j < self.width else -self.value[entry[j]]
         return total % PRIME == 0
 
-    cdef int define(self, int32_t pivot) except -1:
+    cdef int define(self, int32_t pivot) except -1 nogil:
         """Solve the equation being reduced for ``pivot``, and clear it."""
         cdef int64_t scale = PRIME - reciprocal(self.coefficient[pivot])
         cdef Py_ssize_t i
         cdef int32_t unknown
-        if self.used + self.touched_count > len(self.pairs):
-            self.pairs = np.concatenate([self.pairs, np.empty_like(self.pairs)])
-            self.pool = ints(self.pairs)
+        if self.used + self.touched_count > self.capacity:
+            with gil:
+                self.pairs = np.concatenate([self.pairs, np.empty_like(self.pairs)])
+                self.pool, self.capacity = ints(self.pairs), len(self.pairs)
         self.run[pivot] = self.used
         for i in range(self.touched_count):
             unknown = self.touched[i]
@@ -94,7 +94,7 @@ cdef class Elimination:
         self.length[pivot], self.touched_count = self.used - self.run[pivot], 0
         return 0
 
-    cdef void evaluate(self, int32_t unknown) noexcept:
+    cdef void evaluate(self, int32_t unknown) noexcept nogil:
         cdef const int32_t* pair = self.pool + 2 * self.run[unknown]
         cdef int64_t total = 0
         cdef Py_ssize_t i
@@ -105,7 +105,7 @@ cdef class Elimination:
         self.value[unknown] = total % PRIME
         self.work += self.length[unknown] + 1
 
-    cdef int impose(self, Py_ssize_t e) except -1:
+    cdef int impose(self, Py_ssize_t e) except -1 nogil:
         """Make an equation with no unknown left hold, at the cost of one free unknown."""
         cdef Py_ssize_t position = self.settled, i
         cdef const int32_t* pair
@@ -126,9 +126,9 @@ cdef class Elimination:
         self.define(unknown)
         for i in range(position, self.settled):
             self.evaluate(self.sequence[i])
-        return PyErr_CheckSignals()
+        return 0
 
-    cdef int32_t busiest(self, Py_ssize_t e, const int64_t* start) noexcept:
+    cdef int32_t busiest(self, Py_ssize_t e, const int64_t* start) noexcept nogil:
         """Of the equation's unknowns that are left, the one in most equations."""
         cdef int32_t best = -1, unknown
         cdef int j
@@ -141,7 +141,7 @@ cdef class Elimination:
         return best
 
 
-cdef int64_t reciprocal(int64_t x) noexcept:
+cdef int64_t reciprocal(int64_t x) noexcept nogil:
     """x^(PRIME - 2), which is 1 / x by Fermat's little theorem."""
     cdef int64_t result = 1, power = PRIME - 2
     if x == 1 or x == PRIME - 1:
@@ -173,41 +173,43 @@ def null_space(equations, entries, starts, random, double most_work):
     cdef const int64_t* start = longs(starts)
     cdef Elimination state = Elimination(equations, values, lengths)
     cdef int32_t unknown
-    for i in range(len(entries)):
-        left[<int32_t>entry[i] // state.width] += 1
-    while state.work <= most_work:
-        if ready_first < ready_last:
-            e = ready[ready_first]
-            ready_first += 1
-        elif nearly_last:
-            nearly_last -= 1
-            e = nearly[nearly_last]
-        elif untouched < count:
-            e = untouched
-            untouched += left[e] == 0
-        else:
-            return lengths == FREE, values
-        if left[e] == 0:
-            continue
-        unknown = state.busiest(e, start)
-        if left[e] == 1:
-            state.load(e)
-            state.define(unknown)
-            state.evaluate(unknown)
-        state.known[unknown], state.sequence[state.settled] = True, unknown
-        state.settled += 1
-        for i in range(start[unknown], start[unknown + 1]):
-            e = <int32_t>entry[i] // state.width
-            left[e] -= 1
-            if left[e] == 2:
-                nearly[nearly_last] = e
-                nearly_last += 1
-            elif left[e] == 1:
-                ready[ready_last] = e
-                ready_last += 1
-            elif left[e] == 0 and not state.holds(e):
-                state.impose(e)
-    return None
+    cdef Py_ssize_t entry_count = len(entries)
+    with nogil:
+        for i in range(entry_count):
+            left[<int32_t>entry[i] // state.width] += 1
+        while state.work <= most_work:
+            if ready_first < ready_last:
+                e = ready[ready_first]
+                ready_first += 1
+            elif nearly_last:
+                nearly_last -= 1
+                e = nearly[nearly_last]
+            elif untouched < count:
+                e = untouched
+                untouched += left[e] == 0
+            else:
+                break
+            if left[e] == 0:
+                continue
+            unknown = state.busiest(e, start)
+            if left[e] == 1:
+                state.load(e)
+                state.define(unknown)
+                state.evaluate(unknown)
+            state.known[unknown], state.sequence[state.settled] = True, unknown
+            state.settled += 1
+            for i in range(start[unknown], start[unknown + 1]):
+                e = <int32_t>entry[i] // state.width
+                left[e] -= 1
+                if left[e] == 2:
+                    nearly[nearly_last] = e
+                    nearly_last += 1
+                elif left[e] == 1:
+                    ready[ready_last] = e
+                    ready_last += 1
+                elif left[e] == 0 and not state.holds(e):
+                    state.impose(e)
+    return (lengths == FREE, values) if state.work <= most_work else None
 
 
 def uneven_rows(starts, list codes, list values):

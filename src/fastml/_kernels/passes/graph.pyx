@@ -119,10 +119,12 @@ def grouped_order(codes, starts, live):
     cdef const uint8_t* alive = flags(live)
     cdef Py_ssize_t n = len(codes), total = starts[len(starts) - 1], i = 1
     with nogil:
-        while total == n and i < n and code[i - 1] <= code[i]:
+        while i < n and code[i - 1] <= code[i]:
             i += 1
     if total == n and i >= n:
         return None
+    if i >= n:
+        return np.flatnonzero(live).astype(np.int32)
     result, positions = np.empty(total, np.int32), starts.astype(np.int32)
     cdef int32_t* order = ints(result)
     cdef int32_t* position = ints(positions)

@@ -111,6 +111,25 @@ def lane_dots(a, b):
     return result
 
 
+def lane_squares(table, scales):
+    """Each lane's sum of squares, with a weight for each row."""
+    cdef Py_ssize_t rows = len(table), row
+    cdef int ld = table.shape[1], j, c
+    result = zeros((ld,))
+    cdef double* total = doubles(result)
+    cdef const double* values = doubles(table)
+    cdef const double* scale = doubles(scales)
+    cdef double[FM_LANES] part
+    with nogil:
+        for j in range(ld // FM_LANES):
+            clear(part, FM_LANES)
+            for row in range(rows):
+                for c in range(FM_LANES):
+                    part[c] += values[row * ld + j * FM_LANES + c] ** 2 * scale[row]
+            copy(total + j * FM_LANES, part, FM_LANES)
+    return result
+
+
 def lane_products(a, b):
     """a'b for two tables. BLAS would wake its own threads for this, which then compete."""
     cdef int ld = a.shape[1], rows = len(a), first = 0, count, j

@@ -20,7 +20,7 @@ from ..tiles.memory cimport clear, copy, data_of, doubles, flags, scratch, zeros
 from ..tiles.records cimport Tally, new_tallies, tallies_in
 from ..tiles.rows cimport OFFSET, Rows
 
-from ..tiles.dummies import empty_table, new_table
+from ..tiles.dummies import new_table
 
 # Keeps s / h finite where the curvature underflows, and adds nothing to any sum.
 cdef double LEAST_CURVATURE = 1e-150
@@ -235,23 +235,17 @@ def fill_scores(Rows rows, Py_ssize_t low, Py_ssize_t high, point, slopes, score
                     out[j * length + i] = lanes.z[j * LD + i] * slope[i]
 
 
-def with_change(table, change, theta, int last):
-    """The table with the change added to all lanes but the last, and the same index at theta."""
+def add_change(table, change, theta, int last):
+    """Add the change to all lanes of the table but the last, keeping the index at theta."""
     cdef Py_ssize_t rows = len(table)
     cdef int ld = table.shape[1], columns = len(theta), j
-    result = empty_table(rows, ld)
-    cdef double* out = doubles(result)
-    cdef const double* old = doubles(table)
+    cdef double* out = doubles(table)
     cdef const double* more = doubles(change)
     cdef const double* coefficient = doubles(theta)
-    cdef double lost
     with nogil:
         for _ in range(rows):
-            lost = 0
-            for j in range(ld):
-                out[j] = old[j] + more[j]
+            for j in range(last):
+                out[j] += more[j]
             for j in range(columns):
-                lost += more[j] * coefficient[j]
-            out[last] = old[last] - lost
-            out, old, more = out + ld, old + ld, more + ld
-    return result
+                out[last] -= more[j] * coefficient[j]
+            out, more = out + ld, more + ld

@@ -1,9 +1,10 @@
 """A block's columns with the effects taken out, as tiles are packed, and their triangle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import iadd
-from typing import NamedTuple
+from functools import partial
+from operator import call, iadd
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,16 +119,23 @@ def _project(block: Block, kernel: Kernel, graph: Graph, sums: _Sums) -> Absorpt
     masses = table[:, 0].copy()
     table[:, 0] = 0  # the constant stays, as an intercept that comes out zero
     projection = Projection(graph, sums.weights, masses=masses)
-    effects = projection.solve(table)
-    block = replace(block, effects=Effects(graph.dummies, effects))
-    block.rows.finite = bool(graph.live.all())
+
+    def reduce() -> tuple[Floats, Block, FirstPass]:
+        effects = projection.solve(table)
+        rest = replace(block, effects=Effects(graph.dummies, effects))
+        rest.rows.finite = bool(graph.live.all())
+        return effects, rest, first_pass_in(sums.basis, kernel, rest)
+
+    # The rank is found on one thread, so it is done beside the rest.
+    tasks: list[Callable[[], Any]] = [reduce, partial(find_null_space, graph)]
+    (effects, rest, first), null = graph.for_each(call, tasks)
     intercepts = slice(graph.factors[graph.main].size)
     mass = masses[intercepts].sum()
     return Absorption(
-        block=block,
-        first=first_pass_in(sums.basis, kernel, block),
+        block=rest,
+        first=first,
         projection=projection,
-        null=find_null_space(graph),
+        null=null,
         table=effects,
         explained=np.abs(lane_dots(effects, table)[:width]) / mass,
         mean=np.einsum("ij->j", table[intercepts])[:width] / mass,

@@ -103,7 +103,7 @@ class Graph:
         if self.others:
             self._group_rows()
 
-    def _for_each(self, task: Callable[..., T], items: Sequence[object]) -> list[T]:
+    def for_each(self, task: Callable[..., T], items: Sequence[object]) -> list[T]:
         return map_merge(lambda i: [task(items[i])], len(items), list.__add__, self.threads)
 
     def _slopes(self, f: int) -> list[Floats]:
@@ -165,7 +165,7 @@ class Graph:
         ]
         # A group whose rows all have the same dummies is absorbed whole by its own intercept.
         varies = any(slopes[f] for f in self.others)
-        moving = self._for_each(self._link, range(len(self.others)))
+        moving = self.for_each(self._link, range(len(self.others)))
         self.moving = self.counts[self.main] > 1 if varies else np.logical_or.reduce(moving)
         edges = task_edges(int(self.starts[-1]), self.size - self.main_size)
         self.group_edges = [*np.searchsorted(self.starts, edges[:-1]).tolist(), main.size]

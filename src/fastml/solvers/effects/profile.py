@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._kernels.families.family import Family as Kernel
 from ..._kernels.passes.levels import combine_lanes, lane_products
-from ..._kernels.passes.profiled import expand_likelihood, fill_scores, with_change
+from ..._kernels.passes.profiled import add_change, expand_likelihood, fill_scores
 from ..._kernels.tiles.dummies import Effects, empty_table, new_table
 from ..._kernels.tiles.scaling import Basis
 from ..._types import Flags, Floats
@@ -112,7 +112,10 @@ class Profile:
     def expand(
         self, theta: Floats, table: Floats, last: Expansion | None = None, saturated: bool = False
     ) -> Expansion | Evaluation:
-        """Just the log-likelihood if it is not finite, or is clearly below that at ``last``."""
+        """Just the log-likelihood if it is not finite, or is clearly below that at ``last``.
+
+        The expansion takes over the table.
+        """
         size, shape = self.size, (1 + self.kernel.indices, self.block.length)
         rows = self._spare.pop() if self._spare else np.empty(shape)
         earlier = last.projection if last else self.prior
@@ -140,7 +143,7 @@ class Profile:
         explained = lane_products(sums, change)[: size + 1, : size + 1]
         step, decrement = change[:, size].copy(), max(float(explained[size, size]), 0.0)
         length = max(np.sqrt(decrement / mass), _LARGEST_MOVE * max(step.max(), -step.min()))
-        moved = with_change(table, change, theta[: self.columns].copy(), size)
+        add_change(table, change, theta[: self.columns].copy(), size)
 
         lower = np.tril(gram[: size + 1, : size + 1] - (explained + explained.T) / 2)
         lower[1:, 0] = 0
@@ -153,7 +156,7 @@ class Profile:
         return Expansion(
             theta=theta,
             evaluation=evaluation,
-            table=moved,
+            table=table,
             step=step,
             length=length,
             decrement=decrement,

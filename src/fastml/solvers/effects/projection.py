@@ -4,7 +4,13 @@ from operator import iadd
 
 import numpy as np
 
-from ..._kernels.passes.levels import array_residuals, array_sums, lane_dots, scale_levels
+from ..._kernels.passes.levels import (
+    array_residuals,
+    array_sums,
+    lane_dots,
+    lane_squares,
+    scale_levels,
+)
 from ..._kernels.tiles.dummies import Dummies, Effects, empty_table
 from ..._types import Floats
 from .coupling import Coupling
@@ -85,6 +91,11 @@ class Projection:
         effects = np.einsum("lab,blj->alj", self.inverse, sums.reshape(count, size, -1))
         return np.ascontiguousarray(effects).reshape(sums.shape)
 
+    def _explained_by_main(self, sums: Floats) -> Floats:
+        if self.inverse.shape[1] == 1:
+            return lane_squares(sums, self.inverse)
+        return lane_dots(self._main_effects(sums), sums)
+
     def solve(
         self, sums: Floats, tolerance: float = TOLERANCE, squares: Floats | float = 0
     ) -> Floats:
@@ -95,12 +106,11 @@ class Projection:
         """
         split = self.graph.main_size
         main_sums = sums[:split]
-        alone = self._main_effects(main_sums)
         if self.coupling is None:
-            return alone
+            return self._main_effects(main_sums)
         rest = sums[split:] - self.coupling.spill(main_sums)
         effects = empty_table(*sums.shape)
-        explained = lane_dots(alone, main_sums)
+        explained = self._explained_by_main(main_sums)
         effects[split:] = self.coupling.solve(rest, explained, squares, tolerance)
         self.coupling.substitute(main_sums, effects[split:], effects[:split])
         return effects
