@@ -19,6 +19,7 @@ def data():
     "terms",
     [
         "x * g + flag",
+        "np.log(x) + I(z**2 + 1):g + I(z > 0)",
         "0 + g:C(k) + z",
         "bs(x, df=4):g + C(k, contr.sum):z",
         "g:poly(z, 2) + C(x > 2) + I(g == 'a'):x",

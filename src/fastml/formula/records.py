@@ -1,6 +1,7 @@
 """One record as a row of the model's columns, without the cost of reading a frame."""
 
 from collections.abc import Mapping
+from math import isnan, nan
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,9 +12,10 @@ from ..data.ids import Codes
 from ..data.records import is_number
 from ..errors import InputError
 from .evaluation import Scope
+from .panels import EXACT
 from .parsing import INSTRUMENTS
 from .recipe import Coded
-from .tree import SHIFTS, Call, Column, calls
+from .tree import SHIFTS, Call, Column, Node, calls
 from .values import Value, as_objects
 
 _ONE_ROW: Any = SimpleNamespace(length=1)  # a frame whose columns are all given to the scope
@@ -26,6 +28,24 @@ def _as_value(entry: Any) -> Value | None:
     if isinstance(entry, bool | np.bool_):
         return Value("boolean", np.array([entry], float))
     return Value("number", np.array([entry], float)) if is_number(entry) else None
+
+
+def _arithmetic(node: Node, record: Mapping[str, Any]) -> float:
+    """The value of a tree of NumPy's functions of numbers. NaN if it is anything else."""
+    if not isinstance(node, Call):
+        entry = record[node.name] if isinstance(node, Column) else getattr(node, "value", None)
+        is_exact = is_number(entry) and abs(float(entry)) < EXACT  # type: ignore[arg-type]
+        return float(entry) if is_exact else nan  # type: ignore[arg-type]
+    function = np.positive if node.function == "identity" else vars(np).get(node.function)
+    if not isinstance(function, np.ufunc) or function.nin != len(node.arguments):
+        return nan
+    inputs = [_arithmetic(argument, record) for argument in node.arguments]
+    if any(map(isnan, inputs)) or function.signature or function.nout > 1:
+        return nan
+    try:
+        return float(function(*inputs))
+    except TypeError:
+        return nan
 
 
 class RecordCoder:
@@ -55,6 +75,12 @@ class RecordCoder:
                 self.codings[key, reduced] = dict(zip(factor.levels, entries, strict=False))
 
     def _computed(self, record: Mapping[str, Any]) -> dict[str, Any] | None:
+        if self.recipe.types.keys().isdisjoint(self.inputs):  # every input was a plain number
+            variables = self.recipe.structure.variables
+            with np.errstate(all="ignore"):
+                quick = {key: _arithmetic(variables[key].tree, record) for key in self.computed}
+            if not any(map(isnan, quick.values())):
+                return quick
         given = {name: _as_value(record[name]) for name in self.inputs}
         if None in given.values():
             return None
