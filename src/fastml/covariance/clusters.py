@@ -21,6 +21,11 @@ MOST_GROUPINGS = 4  # which make 15 terms
 
 def _inclusion_exclusion(terms: Sequence[tuple[Floats, Floats]], ways: Sequence[int]) -> Meat:
     """Each term crosses ``ways`` variables, and has its own G / (G - 1)."""
+    if len(terms) == 1:
+        [(meat, groups)] = terms
+        df = groups - 1
+        factor = groups / np.maximum(df, 1)
+        return Meat(meat * factor[:, None, None], meat, groups[:, None], df=df)
     signed = [(-1) ** (count + 1) * meat for (meat, _), count in zip(terms, ways, strict=True)]
     factors = [(groups / np.maximum(groups - 1, 1))[:, None, None] for _, groups in terms]
     single = terms[: ways.count(1)]
@@ -66,6 +71,7 @@ class Cluster(Sandwich):
     ids: tuple[Any, ...]
     method: str
     unit_name = "cluster"
+    grouped = True
 
     @explained
     def __init__(self, *ids: Any, method: Literal["CR1", "CR2", "CR3"] = "CR1") -> None:
@@ -98,10 +104,6 @@ class Cluster(Sandwich):
     @property
     def clusters(self) -> Sequence[Any]:
         return self.ids
-
-    @property
-    def groupings(self) -> int:
-        return len(self.ids)
 
     @property
     def _usual(self) -> bool:

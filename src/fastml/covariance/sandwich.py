@@ -19,11 +19,7 @@ class Sandwich(CovarianceType):
     """Bread times meat times bread, times a factor for small samples."""
 
     robust = True
-
-    @property
-    def groupings(self) -> int:
-        """How many of a block's ``clusters`` are its units. With none, the rows are."""
-        return 0
+    grouped = False  # whether its units are the clusters that it names, or else the rows
 
     def summarize(self, block: Block, point: Point, model: Equations) -> Any:
         """The summary of one block's scores. The model comes without its rows."""
@@ -55,7 +51,7 @@ class Sandwich(CovarianceType):
         return list(map(self.meat_of, summaries, points, models))
 
     def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
-        return with_undefined(models, self.bare_meats(models), self.groupings)
+        return with_undefined(models, self.bare_meats(models), self.grouped)
 
     def from_meat(self, model: Equations, meat: Meat | None) -> Covariance:
         assert meat is not None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.linalg.congruence import between
-from .._kernels.passes.sandwich import cluster_runs, cluster_sums, meat_of_sums
+from .._kernels.passes.sandwich import cluster_runs, cluster_sums, meat_of_sums, narrow_sums
 from .._kernels.tiles.codes import sort_by
 from .._types import Array, Floats
 from ..data.block import Block
@@ -30,24 +30,41 @@ def _add(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array
     return np.add(first[0], second[0], out=first[0]), first[1] + second[1]
 
 
+def _is_plain(point: Point) -> bool:
+    """Whether the parameters are the coefficients of all the tile's columns, in order."""
+    return len(point.indices) == 1 and point.theta.shape[1] == point.whitener.shape[1]
+
+
 def sums_of(block: Block, point: Point, grouping: Grouping) -> Sums:
     """For one problem, in the basis that ``table_whitener`` takes to the working one."""
     size = max(grouping.size, 1)
     # Each task fills a table of its own. Two tasks repay that, even if the tables are large.
     edges = block.edges(min(32 * size, max(block.length // 2 + 1, 4 * size)))
-    grouped = block.with_fields(group=grouping.codes)
-    table, present = grouped.run_on(edges, cluster_sums, _add, point, size)
+    in_place = block.order is None and block.bounds is None and not block.rows.compact
+    if in_place and _is_plain(point):
+        codes = np.ascontiguousarray(grouping.codes, np.int32)
+        table, present = block.run_on(edges, narrow_sums, _add, point, codes, size)
+    else:
+        grouped = block.with_fields(group=grouping.codes)
+        table, present = grouped.run_on(edges, cluster_sums, _add, point, size)
     if present.all():
         return Sums(table, grouping.keys)
     return Sums(table[present], tuple(keys[present[: len(keys)]] for keys in grouping.keys))
 
 
+def tile_columns(index: Array) -> list[int]:
+    """The tile's columns that one index's parameters multiply."""
+    return [0] * index["constant"] + [*range(index["first"], index["last"])]
+
+
 def table_whitener(point: Point) -> Floats:
+    if _is_plain(point) and not point.ill_conditioned[0]:
+        return point.whitener[0]
     whitener = np.eye(point.theta.shape[1])
     if point.ill_conditioned[0]:
         return whitener
     for index in point.indices:
-        columns = [0] * index["constant"] + [*range(index["first"], index["last"])]
+        columns = tile_columns(index)
         own = slice(index["offset"], index["offset"] + len(columns))
         whitener[own, own] = point.whitener[0][np.ix_(columns, columns)]
     return whitener
@@ -65,9 +82,10 @@ def _joined(first: Array, second: Array) -> Array:
 def merge_sums(first: Sums, second: Sums) -> Sums:
     ways = [encode_array(_joined(a, b)) for a, b in zip(first.keys, second.keys, strict=True)]
     codes, keys, _ = cross(ways)
-    table = np.zeros((len(keys[0]), first.table.shape[1]))
-    table[codes[: len(first.table)]] = first.table
-    table[codes[len(first.table) :]] += second.table
+    width = min(first.table.shape[1], second.table.shape[1])  # they may be padded differently
+    table = np.zeros((len(keys[0]), width))
+    table[codes[: len(first.table)]] = first.table[:, :width]
+    table[codes[len(first.table) :]] += second.table[:, :width]
     return Sums(table, keys)
 
 

@@ -52,8 +52,8 @@ class Timed(Sandwich):
         return (self.time,) if self.unit is None else (self.unit, self.time)
 
     @property
-    def groupings(self) -> int:
-        return int(self.pooled)
+    def grouped(self) -> bool:  # type: ignore[override]
+        return self.pooled
 
     def without_rows(self) -> "Timed":
         units = None if self.unit is None else name_of(self.unit)

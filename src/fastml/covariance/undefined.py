@@ -7,115 +7,28 @@ fits are cleared by one Cholesky factorisation. Absorbed effects, instruments an
 the scores over the other units, so there the columns themselves are examined.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from operator import add
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
-from .._kernels.families.family import GivenScores, LeastSquares
+from .._kernels.families.family import GivenScores
 from .._kernels.passes.sandwich import independent
-from .._kernels.passes.support import lone_columns, marked_squares, suspect_meats
-from .._types import Array, Flags, Floats
+from .._kernels.passes.support import suspect_meats
+from .._types import Flags, Floats
 from ..data.block import Block
-from ..data.ids import plain_keys
-from ..families.layout import index_table
-from ..solvers.coordinates import Point
 from .base import Equations, Meat
+from .lone import lone_columns, lone_combinations, mark_moments
 
 # A variance is zero by construction below this share of the largest. Rounding leaves 1e-16, times
 # the square of the columns' condition number.
 _ROUNDING = 1e-12
-# Marks between 0 and 1 are those of one unit if their variance is rounding, which is below this.
-_ONE_MARK = 1e-10
-# Two units may draw nearly the same mark, so the meat must be this small in the direction too.
-_NO_SCORE = 1e-8
 # A meat this small beside the classical variance may be nothing but rounding.
 _VANISHING = 1e-8
 
-
-def tile_columns(index: Array) -> list[int]:
-    """The tile's columns that one index's parameters multiply."""
-    return [0] * index["constant"] + [*range(index["first"], index["last"])]
-
-
-def _grouped(block: Block, way: int | None, streamed: bool = False) -> Block:
-    """The block with its units as a field. In a stream, a cluster's code is a hash of its id."""
-    if way is None:
-        return block
-    codes, keys, _ = block.clusters[way]
-    if streamed:
-        hashes = [crc32(ascii(key).encode()) >> 1 for key in plain_keys(keys[0])]
-        codes = np.array([*hashes, -1], np.int32)[codes]
-    return block.with_fields(group=codes)
-
-
-def _marked(point: Point, way: int | None, streamed: bool, block: Block) -> Floats:
-    grouped = _grouped(block, way, streamed)
-    return grouped.run(marked_squares, add, point, way is not None)
-
-
-def _mark_moments(model: Equations, active: Flags, way: int | None) -> Floats:
-    """The working columns' products, weighted by the powers 0, 1 and 2 of a mark for each unit."""
-    source, point = model.scores[:2]
-    size = point.whitener.shape[1]
-    plain = point._replace(
-        family=LeastSquares(False),
-        indices=index_table([range(1, size)]),
-        theta=np.zeros((len(active), size)),
-        active=active,
-    )
-    return source.reduce(partial(_marked, plain, way, type(source) is not Block), add)
-
-
-def _lone_combinations(
-    model: Equations, used: Flags, meat: Floats, moments: Floats, problem: int
-) -> Floats:
-    """A combination that lies in one unit is an eigenvector of the first moment, whose eigenvalue
-    is that unit's mark. Its second moment is then the square of that."""
-    found, largest = [], np.diag(meat).max()
-    for index in model.scores.point.indices:
-        columns = np.array(tile_columns(index), int)
-        places = index["offset"] + np.arange(len(columns))
-        wanted = used[places] & (places < (model.structural or len(used)))
-        columns, places = columns[wanted], places[wanted]
-        plain, first, second = (each[np.ix_(columns, columns)] for each in moments[problem])
-        whitener = np.linalg.inv(np.linalg.cholesky(plain, upper=True))
-        marks, vectors = np.linalg.eigh(whitener.T @ first @ whitener)
-        vectors = whitener @ vectors
-        lone = ((second @ vectors) * vectors).sum(0) - marks**2 < _ONE_MARK
-        vectors /= np.linalg.norm(vectors, axis=0)
-        if model.structural is None:
-            scores = ((meat[np.ix_(places, places)] @ vectors) * vectors).sum(0)
-            lone &= scores <= _NO_SCORE * max(largest, _classical_size(model)[problem])
-        directions = np.zeros((np.count_nonzero(lone), len(used)))
-        directions[:, places] = vectors[:, lone].T
-        found.append(directions)
-    return np.concatenate(found)
-
-
-def _lone_columns(model: Equations, way: int | None, mark: Callable[[int, Floats], None]) -> None:
-    """Add the direction of each column that has one value outside a single unit."""
-    block, point = (model.columns or model.scores)[:2]
-    assert isinstance(block, Block)
-    block = _grouped(block if block.effects is None else replace(block, effects=None), way)
-    values = lone_columns(block.rows, point.basis, point.active, way is not None)
-    values[:, model.structural or values.shape[1] :] = np.nan
-    for problem in np.flatnonzero(~np.isnan(values).all(1)).tolist():
-        for index in point.indices:
-            columns = np.array(tile_columns(index), int)
-            used = model.used[problem, index["offset"] :][: len(columns)]
-            columns, places = columns[used], index["offset"] + np.flatnonzero(used)
-            lone = np.flatnonzero(~np.isnan(values[problem, columns]))
-            centred = np.eye(len(columns))[:, lone]
-            centred[columns == 0] = -values[problem, columns[lone]]
-            working = np.linalg.solve(point.whitener[problem][np.ix_(columns, columns)], centred)
-            directions = np.zeros((len(lone), model.used.shape[1]))
-            directions[:, places] = np.linalg.qr(working).Q.T
-            mark(problem, directions)
+Moments = Callable[[bytes, int | None], Floats | None]  # for the problems marked, and a grouping
 
 
 def _scoreless_directions(meat: Floats, used: Flags, units: float, scale: float) -> Floats:
@@ -158,62 +71,79 @@ def _rounding(model: Equations, meat: Floats, suspect: Flags, summed: bool) -> F
     return np.where(suspect, _ROUNDING * size, 0)
 
 
-def _examine(
-    model: Equations, meat: Meat, groupings: int, moments: Callable[[bytes, int | None], Any]
-) -> Meat:
-    source, point = model.scores[:2]
-    in_memory, given = type(source) is Block, type(point.family) is GivenScores
-    has_effects = model.absorbed is not None or getattr(source, "effects", None) is not None
-    by_columns = has_effects or model.columns is not None or model.structural is not None
-    used, undefined, suspects = model.used, meat.undefined, None
-    if has_effects:  # which take the constant's place
-        used = used & (np.arange(used.shape[1]) > 0)
+def _has_effects(model: Equations) -> bool:
+    return model.absorbed is not None or getattr(model.scores.source, "effects", None) is not None
 
-    def mark(problem: int, directions: Floats) -> None:
-        nonlocal undefined
-        if len(directions):
-            undefined = np.zeros_like(meat.matrix) if undefined is None else undefined
-            undefined[problem] += directions.T @ directions
 
+def _spreads_scores(model: Equations) -> bool:
+    """Whether a column that varies in one unit may have scores in the others."""
+    return _has_effects(model) or model.columns is not None or model.structural is not None
+
+
+def _counted(model: Equations) -> Flags:
+    """The parameters that have scores. Absorbed effects take the constant's place."""
+    used = model.used
+    return used & (np.arange(used.shape[1]) > 0) if _has_effects(model) else used
+
+
+def _suspects(model: Equations, meat: Floats) -> Flags | None:
+    point, used = model.scores.point, _counted(model)
+    if model.structural is not None and type(model.scores.source) is not Block:
+        return point.active  # the columns of a stream cannot be examined row by row
     common = used.shape[1] if len(point.indices) == 1 else int(point.indices[1]["offset"])
-    for number, matrix in enumerate(meat.ways or [meat.matrix]):
-        way = number if groupings else None
-        suspect = suspect_meats(matrix, model.bread, model.dispersion, used, point.active, common)
-        if by_columns and in_memory:
-            _lone_columns(model, way, mark)
-        elif model.structural is not None:
-            suspect = point.active
-        if suspect is None:
-            continue
-        suspects = suspect if suspects is None else suspects | suspect
-        for problem in np.flatnonzero(suspect).tolist():
-            own = used[problem], matrix[problem]
-            if not given:
-                found = moments(suspect.tobytes(), way)
-                mark(problem, _lone_combinations(model, *own, found, problem))
-            elif model.columns is None:
-                units = np.inf if meat.n_clusters is None else meat.n_clusters[problem, number]
-                scale = _classical_size(model)[problem]
-                mark(problem, _scoreless_directions(own[1], own[0], units, scale))
-    if suspects is None:
-        return meat if undefined is None else meat._replace(undefined=undefined)
-    rounding = _rounding(model, np.sum(meat.ways or [meat.matrix], 0), suspects, groupings > 0)
+    return suspect_meats(meat, model.bread, model.dispersion, used, point.active, common)
+
+
+def _directions(
+    model: Equations, meat: Meat, way: int | None, suspect: Flags | None, moments: Moments
+) -> Iterator[tuple[int, Floats]]:
+    """Problems, each with rows that span some of what one grouping leaves undefined."""
+    if _spreads_scores(model) and type(model.scores.source) is Block:
+        yield from lone_columns(model, way)
+    if suspect is None:
+        return
+    used, matrices = _counted(model), meat.ways[way or 0] if meat.ways else meat.matrix
+    problems, scales = np.flatnonzero(suspect).tolist(), _classical_size(model)
+    if type(model.scores.point.family) is not GivenScores:
+        found = moments(suspect.tobytes(), way)
+        if found is not None:
+            for p in problems:
+                yield p, lone_combinations(model, used[p], found[p], matrices[p], scales[p])
+    elif model.columns is None:
+        for p in problems:
+            units = np.inf if meat.n_clusters is None else meat.n_clusters[p, way or 0]
+            yield p, _scoreless_directions(matrices[p], used[p], units, scales[p])
+
+
+def _examined(
+    model: Equations, meat: Meat, suspects: list[Flags | None], grouped: bool, moments: Moments
+) -> Meat:
+    undefined = meat.undefined
+    for way, suspect in enumerate(suspects):
+        for problem, directions in _directions(
+            model, meat, way if grouped else None, suspect, moments
+        ):
+            if len(directions):
+                undefined = np.zeros_like(meat.matrix) if undefined is None else undefined
+                undefined[problem] += directions.T @ directions
+    found, rounding = [each for each in suspects if each is not None], None
+    if found:
+        squares = np.sum(meat.ways or [meat.matrix], 0)
+        rounding = _rounding(model, squares, np.logical_or.reduce(found), grouped)
     return meat._replace(undefined=undefined, rounding=rounding)
 
 
-def with_undefined(
-    models: Sequence[Equations], meats: Sequence[Meat], groupings: int
-) -> list[Meat]:
+def with_undefined(models: Sequence[Equations], meats: Sequence[Meat], grouped: bool) -> list[Meat]:
     """The meats of equations on the same columns, with what they leave undefined. The units are
-    each of the first ``groupings`` of the clusters, or else the rows."""
-    known: dict[tuple[bytes, int | None], Floats] = {}
-
-    def moments(active: bytes, way: int | None) -> Floats:
-        if (active, way) not in known:
-            known[active, way] = _mark_moments(models[0], np.frombuffer(active, bool).copy(), way)
-        return known[active, way]
-
-    return [_examine(*each, groupings, moments) for each in zip(models, meats, strict=True)]
+    the clusters of each of a meat's ways if ``grouped``, and else the rows."""
+    checked, moments = [], None
+    for model, meat in zip(models, meats, strict=True):
+        suspects = [_suspects(model, each) for each in meat.ways or (meat.matrix,)]
+        if len(suspects) > 1 or suspects[0] is not None or _spreads_scores(model):
+            moments = moments or cache(partial(mark_moments, model))
+            meat = _examined(model, meat, suspects, grouped, moments)
+        checked.append(meat)
+    return checked
 
 
 def without_columns(model: Equations, meat: Meat) -> Meat:

@@ -14,7 +14,7 @@ from ..covariance.base import Absorbed, CovarianceType, Equations, Method, likel
 from ..covariance.kinds import kind_of
 from ..data.block import Block
 from ..data.ids import cross, groupings
-from ..data.layout import Bound, Design, Request, factor_fields
+from ..data.layout import Bound, Design, Request
 from ..errors import InputError
 from ..results.conditional import ConditionalFit
 from ..results.cox import CoxFit
@@ -94,10 +94,9 @@ def _of_least_squares(fit: LinearFit, vcov: Any, data: Data, rows: Options) -> L
     kind = _checked_kind(vcov, spec, model.method)
     bound = _rows(spec, kind, data, rows)
     absorbed = [cross(each) for each in bound.absorbed]
-    block = replace(bound.block, factors=factor_fields(absorbed))
     dropped = old.left_out and old.left_out.get("singletons", [0])[0]
     plan = Plan(model, None, None, Request({}), kind, {"singletons": "drop" if dropped else "keep"})
-    design = Design(block, spec.layout, absorbed, slopes=bound.slopes)
+    design = Design(bound.block, spec.layout, absorbed, slopes=bound.slopes)
     new = model.solve(design, spec._replace(kind=kind.without_rows()), plan)
     if not new.status[0] and not _same_regression(new, old):
         raise _other_rows(kind)

@@ -114,7 +114,7 @@ def _covariance(cluster: Any, options: Any) -> Any:
     if cluster is None:
         return NAMED["HC1"]
     kind = cluster if isinstance(cluster, Cluster) else Cluster(cluster)
-    if kind.groupings > 1 or kind.method != "CR1":
+    if len(kind.ids) > 1 or kind.method != "CR1":
         raise InputError("The wild bootstrap draws along one grouping, and uses the CR1 errors.")
     return kind
 

@@ -15,6 +15,9 @@ def independent(
 def cluster_sums(
     rows: Rows, low: int, high: int, point: Any, groups: int
 ) -> tuple[Floats, Flags]: ...
+def narrow_sums(
+    rows: Rows, low: int, high: int, point: Any, codes: Array, groups: int
+) -> tuple[Floats, Flags]: ...
 def meat_of_sums(table: Floats, m: int) -> Floats: ...
 def cluster_runs(
     rows: Rows, low: int, high: int, point: Any, copies: Floats | None

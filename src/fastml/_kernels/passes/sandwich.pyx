@@ -5,16 +5,19 @@ cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..families.family cimport OneIndex, curve_term
+from ..families.family cimport OneIndex, curve_term, slope_term
 from ..linalg.triangle cimport load_table, symmetrize
 from ..tiles.cursor cimport ONES, Tile, reject
+from ..tiles.dummies cimport Dummies
 from ..tiles.isa cimport LD, TILE, padded, simd, tiles
-from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
+from ..tiles.memory cimport clear, copy, doubles, flags, ints, scratch, zeros
 from ..tiles.records cimport Fault, Measures, Tally, faults_in, measures_in, new_faults, tallies_in
 from ..tiles.rows cimport GROUP, Rows
 from .rowwise cimport scores_of
 from .scores cimport Scores
 from .squares cimport Leverages, RunSquares, Squares, WindowSquares, add_by_group, close_table
+
+from ..tiles.dummies import new_table
 
 # A leverage within this of one, times the columns' condition number, is one to rounding.
 cdef double LEVERAGE_ROUNDING = 1e-13, LEAST_CONDITION = 10
@@ -124,8 +127,33 @@ def cluster_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t g
             codes = s.cursor.read_codes(rows.field + <int>GROUP, 0)
             add_by_group(s, sums, ld, codes)
             for i in range(t.n):
-                seen[codes[i]] |= t.weight[i] != 0
+                if t.weight[i] != 0:
+                    seen[codes[i]] = True
     close_table(s, sums, ld, groups)
+    return table, present
+
+
+def narrow_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, point, codes, Py_ssize_t groups):
+    """The same for a dense model of one index whose rows are read in their own order, with these
+    ``codes``. Its table is padded only to a few lanes, which keeps many groups in the cache."""
+    cdef Scores s = Scores(rows, point)
+    cdef Dummies dummies = Dummies([(codes, None, 0)], groups)
+    cdef Tile* t = s.tile
+    cdef const int32_t* code = ints(codes)
+    cdef double[TILE] factor
+    table, present = new_table(groups, s.width), zeros((groups,), cnp.NPY_BOOL)
+    cdef double* sums = doubles(table)
+    cdef uint8_t* seen = flags(present)
+    cdef int ld = table.shape[1], i
+    with nogil:
+        s.start(0, low, high)
+        while s.next():
+            simd.scale_rows(factor, s.terms + slope_term(0) * LD, 1, t.span, t.weight)
+            clear(t.z + s.width * LD, t.span)
+            dummies.scatter(sums, ld, t.window.first, t.z, t.n, factor)
+            for i in range(t.n):
+                if t.weight[i] != 0:
+                    seen[code[t.window.first + i]] = True
     return table, present
 
 

@@ -1,0 +1,125 @@
+"""The directions in which the columns vary in one unit alone: a cluster, or else a row.
+
+``way`` is the number of the grouping whose clusters are the units, or None for the rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from operator import add
+from zlib import crc32
+
+import numpy as np
+
+from .._kernels.families.family import LeastSquares
+from .._kernels.linalg.cholesky import solve
+from .._kernels.passes import support
+from .._types import Flags, Floats
+from ..data.block import Block
+from ..data.ids import plain_keys
+from ..families.layout import index_table
+from ..solvers.coordinates import Point
+from .base import Equations
+from .sums import tile_columns
+
+# Marks between 0 and 1 are those of one unit if their variance is rounding, which is below this.
+_ONE_MARK = 1e-10
+# Two units may draw nearly the same mark, so the meat must be this small in the direction too.
+_NO_SCORE = 1e-8
+# A sample of rows is tried first: this many for each column, if it is below this share of them all.
+_ROWS_PER_COLUMN, _SAMPLE_SHARE = 40, 0.2
+_CLEAR = 1e-7  # a pivot, over its diagonal entry, that no rounding of a zero reaches
+
+
+def _grouped(block: Block, way: int | None, streamed: bool = False) -> Block:
+    """The block with its units as a field. In a stream, a cluster's code is a hash of its id."""
+    if way is None:
+        return block
+    codes, keys, _ = block.clusters[way]
+    if streamed:
+        hashes = [crc32(ascii(key).encode()) >> 1 for key in plain_keys(keys[0])]
+        codes = np.array([*hashes, -1], np.int32)[codes]
+    return block.with_fields(group=codes)
+
+
+def _marked(point: Point, way: int | None, streamed: bool, block: Block) -> Floats:
+    grouped = _grouped(block, way, streamed)
+    return grouped.run(support.marked_squares, add, point, way is not None)
+
+
+def _sample_clears(block: Block, point: Point, way: int | None) -> bool:
+    """If a combination lies in one unit, the marks times it are a multiple of it. So none does if
+    the columns and the marks times the columns are independent in some of the rows."""
+    size = _ROWS_PER_COLUMN * block.rows.width
+    if block.problems > 1 or block.bounds is not None or size > _SAMPLE_SHARE * block.length:
+        return False
+    rows = np.sort(np.random.default_rng(0).choice(block.length, size, replace=False))
+    sample = replace(block, order=rows if block.order is None else block.order[rows], length=size)
+    plain, first, second = _marked(point, way, False, sample)[0]
+    used = np.tile(point.whitener.any(1), 2)
+    products = np.block([[plain, first], [first, second]])[None]
+    return bool(solve(products, np.zeros(used.shape), used, point.active, 0)[2][0] > _CLEAR)
+
+
+def mark_moments(model: Equations, problems: bytes, way: int | None) -> Floats | None:
+    """The working columns' products, weighted by the powers 0, 1 and 2 of a mark for each unit, or
+    None if they are seen to hold no lone combination. ``problems`` is the bytes of their flags."""
+    source, point = model.scores[:2]
+    size, active = point.whitener.shape[1], np.frombuffer(problems, bool).copy()
+    plain = point._replace(
+        family=LeastSquares(False),
+        indices=index_table([range(1, size)]),
+        theta=np.zeros((len(active), size)),
+        active=active,
+    )
+    if type(source) is Block and _sample_clears(source, plain, way):
+        return None
+    return source.reduce(partial(_marked, plain, way, type(source) is not Block), add)
+
+
+def lone_combinations(
+    model: Equations, used: Flags, moments: Floats, meat: Floats, scale: float
+) -> Floats:
+    """A combination that lies in one unit is an eigenvector of the first moment, whose eigenvalue
+    is that unit's mark. Its second moment is then the square of that. ``scale`` is the size of a
+    usual meat."""
+    found, largest = [], max(np.diag(meat).max(), scale)
+    for index in model.scores.point.indices:
+        columns = np.array(tile_columns(index), int)
+        places = index["offset"] + np.arange(len(columns))
+        wanted = used[places] & (places < (model.structural or len(used)))
+        columns, places = columns[wanted], places[wanted]
+        plain, first, second = (each[np.ix_(columns, columns)] for each in moments)
+        whitener = np.linalg.inv(np.linalg.cholesky(plain, upper=True))
+        marks, vectors = np.linalg.eigh(whitener.T @ first @ whitener)
+        vectors = whitener @ vectors
+        lone = ((second @ vectors) * vectors).sum(0) - marks**2 < _ONE_MARK
+        vectors /= np.linalg.norm(vectors, axis=0)
+        if model.structural is None:
+            scores = ((meat[np.ix_(places, places)] @ vectors) * vectors).sum(0)
+            lone &= scores <= _NO_SCORE * largest
+        directions = np.zeros((np.count_nonzero(lone), len(used)))
+        directions[:, places] = vectors[:, lone].T
+        found.append(directions)
+    return np.concatenate(found)
+
+
+def lone_columns(model: Equations, way: int | None) -> Iterator[tuple[int, Floats]]:
+    """Problems, each with the directions of columns that have one value outside a single unit."""
+    block, point = (model.columns or model.scores)[:2]
+    assert isinstance(block, Block)
+    block = _grouped(block if block.effects is None else replace(block, effects=None), way)
+    values = support.lone_columns(block.rows, point.basis, point.active, way is not None)
+    values[:, model.structural or values.shape[1] :] = np.nan
+    for problem in np.flatnonzero(~np.isnan(values).all(1)).tolist():
+        for index in point.indices:
+            columns = np.array(tile_columns(index), int)
+            used = model.used[problem, index["offset"] :][: len(columns)]
+            columns, places = columns[used], index["offset"] + np.flatnonzero(used)
+            lone = np.flatnonzero(~np.isnan(values[problem, columns]))
+            centred = np.eye(len(columns))[:, lone]
+            centred[columns == 0] = -values[problem, columns[lone]]
+            working = np.linalg.solve(point.whitener[problem][np.ix_(columns, columns)], centred)
+            directions = np.zeros((len(lone), model.used.shape[1]))
+            directions[:, places] = np.linalg.qr(working).Q.T
+            yield problem, directions
