@@ -166,6 +166,12 @@ def t_degrees(record: Record, spec: Spec) -> Floats:
     return record.covariance.df if spec.use_t else np.full(len(record.status), np.inf)
 
 
+def coefficient_degrees(record: Record, spec: Spec) -> Floats:
+    """The same with a column for each parameter where they differ, and else with one column."""
+    own, shared = record.covariance.coefficient_df, t_degrees(record, spec)[:, None]
+    return shared if own is None or not spec.use_t else np.where(np.isnan(own), shared, own)
+
+
 def working_covariance(record: Record, spec: Spec) -> WorkingCovariance:
     """That of the record's first problem."""
     found, indices = record.covariance, spec.parameters.indices
@@ -174,6 +180,7 @@ def working_covariance(record: Record, spec: Spec) -> WorkingCovariance:
         common=indices[0].parameters.stop if indices else 0,
         undefined=None if found.undefined is None else found.undefined[0],
         rank=np.inf if found.n_clusters is None else found.n_clusters[0].min() - 1,
+        rounding=None if found.rounding is None else found.rounding[0],
     )
 
 

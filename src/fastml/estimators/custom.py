@@ -8,6 +8,7 @@ import numpy as np
 from .._kernels.families.family import Family as Kernel
 from .._kernels.linalg.status import Status
 from .._types import Array, Floats
+from ..analysis.fitted import checked_estimates
 from ..analysis.record import Record, Search, Spec
 from ..covariance.base import Covariance, CovarianceType, likelihood_equations
 from ..covariance.kinds import CLASSICAL, kind_of
@@ -26,7 +27,6 @@ from ..solvers.stages import Stage, maximize_in_stages
 from ..solvers.user_likelihood import UserLikelihood
 from .likelihood import likelihood_covariance, require_robust, search_record
 from .options import limits_of
-from .records import checked_estimates
 
 KEYS = frozenset({"vcov", "weights", "freq", "missing", "names", "threads", "tol", "max_iter"})
 CUSTOM = Family("Maximum likelihood", Kernel(), {}, indices=(), origin=("custom",))

@@ -53,8 +53,13 @@ class _Regressions(NamedTuple):
     df: Floats
     status: Array
 
-    def estimate(self, residuals: Sequence[tuple[Variable, Floats]]) -> list[_Estimated]:
-        """From each regression's residual and its rank. A stream is read once for them all."""
+    def estimate(
+        self, residuals: Sequence[tuple[Variable, Floats]], blamed: int
+    ) -> list[_Estimated]:
+        """From each regression's residual and its rank. A stream is read once for them all.
+
+        The first is the structural one, which the ``blamed`` leading columns can leave undefined.
+        """
         joint, geometry = self.joint, self.geometry
         table = index_table([range(1, joint.theta.shape[1])])
         models = []
@@ -70,6 +75,7 @@ class _Regressions(NamedTuple):
             )
             square = geometry.mean_square(residual)
             models.append(self.reduced.equations(point, joint, square, self.df - rank))
+        models[0] = models[0]._replace(structural=blamed)
         pairs = zip(models, self.kind.meats(models), strict=True)
         return [_Estimated(model, meat, self.kind.from_meat(model, meat)) for model, meat in pairs]
 
@@ -77,15 +83,6 @@ class _Regressions(NamedTuple):
 def _contrast(regression: Regression, found: _Estimated) -> Contrast:
     return Contrast(
         regression.target, regression.tested, found.covariance.matrix, found.covariance.df
-    )
-
-
-def _transformed(covariance: Covariance, matrix: Floats) -> Covariance:
-    """That of ``matrix`` times the parameters."""
-    undefined = covariance.undefined
-    return covariance._replace(
-        matrix=matrix @ covariance.matrix @ matrix.mT,
-        undefined=None if undefined is None else matrix @ undefined @ matrix.mT,
     )
 
 
@@ -150,7 +147,7 @@ def _first_stage(
     space = reduced.span(spec.layout.intercept)
     triangle = np.nan_to_num(mean_square_triangle(joint.triangle))
     change = (triangle[:, :, places[:-1]] @ space.whitener).mT @ (triangle @ joint.whitener)
-    covariance = _transformed(found.covariance, change)
+    covariance = found.covariance.transformed(change)
     coordinates, df = coordinates_of(own.parameters, [space]), found.equations.df_resid
     return linear_record(design, own, reduced, coordinates, shared.status, covariance, df)
 
@@ -173,9 +170,11 @@ def _tests(
 
     regressions = [structural, control, *stages, *conditional]
     residuals = [forms.e, *(residual for residual, _ in sums.values())]
+    # An instrument that varies in one cluster alone matters if no other can take its place.
+    blamed = 1 + spec.layout.main_width + (count if spec.layout.instruments == count else 0)
     found = iter(
         shared.estimate(
-            [(r.residual, r.rank) for r in regressions] + [(r, rank) for r in residuals]
+            [(r.residual, r.rank) for r in regressions] + [(r, rank) for r in residuals], blamed
         )
     )
     main, exogeneity = next(found), next(found)
@@ -231,7 +230,7 @@ def solve_iv(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     shared = _Regressions(reduced, joint, geometry, kind, df + space.measures["rank"], status)
     structural = auxiliary.structural(geometry, found)
     main, tests = _tests(design, spec, shared, structural, found.kappa)
-    covariance = _transformed(main.covariance, found.influence[:, :excluded])
+    covariance = main.covariance.transformed(found.influence[:, :excluded])
     if not kind.robust:  # a multiple of the identity in the joint columns
         variance = main.covariance.matrix[:, :1, :1]
         covariance = covariance._replace(matrix=variance * found.bread[:, :excluded, :excluded])

@@ -22,7 +22,7 @@ from ..solvers.coordinates import Coordinates
 from ..solvers.first_pass import FirstPass
 from ..solvers.likelihood import Solution, find_maximum
 from ..solvers.newton import Maximum
-from ..solvers.objective import Objective
+from ..solvers.objective import Objective, RowScores
 from ..solvers.problem import Problem, set_up, set_up_from_sample
 from .options import LIKELIHOOD_KEYS, limits_of
 from .plan import Model, Plan
@@ -78,7 +78,12 @@ def likelihood_covariance(spec: Spec, equations: Equations, pseudo: Flags) -> Co
     if not count(pseudo):
         return classical
     robust = HC0.estimate(equations)
-    return robust._replace(matrix=choose(pseudo, robust.matrix, classical.matrix))
+    undefined, rounding = (
+        None if each is None else each * pseudo[:, None, None]
+        for each in (robust.undefined, robust.rounding)
+    )
+    matrix = choose(pseudo, robust.matrix, classical.matrix)
+    return robust._replace(matrix=matrix, undefined=undefined, rounding=rounding)
 
 
 def search_record(spec: Spec, first: FirstPass, found: Maximum) -> Search:
@@ -111,6 +116,9 @@ def maximum_record(
     search = search_record(spec, first, found)
     scores = objective.scores(found.theta, status == OK)
     equations = likelihood_equations(scores, search.information, coordinates.used, first.tally)
+    if scores is not None and scores.regressors is not None:
+        point = coordinates.point(spec.family.kernel, spec.parameters, found.theta, status == OK)
+        equations = equations._replace(columns=RowScores(scores.regressors, point))
     covariance = likelihood_covariance(spec, equations, search.pseudo)
     return record_of(
         spec, first, coordinates, status, found.theta, covariance, equations.df_resid,

@@ -4,29 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.linalg.estimates import estimates
-from .._kernels.linalg.status import Status
-from .._types import Array, Flags, Floats
-from ..analysis.contrasts import nan_if_in_range
+from .._types import Array, Floats
+from ..analysis.fitted import checked_estimates
 from ..analysis.record import Columns, Record, Span, Spec
 from ..covariance.base import Covariance
-from ..solvers.batched import failed
 from ..solvers.coordinates import Coordinates
 from ..solvers.first_pass import FirstPass
-
-
-def checked_estimates(
-    values: Floats, jacobian: Floats, kept: Flags, covariance: Covariance, status: Array
-) -> tuple[Array, Floats, Floats, bool]:
-    """The statuses; the estimates and their errors, with NaN where there are none; and whether
-    any problem dropped a column."""
-    if covariance.n_clusters is not None:
-        status = failed(status, covariance.n_clusters.min(1) < 2, Status.ONE_CLUSTER)
-    params, se, dropped = estimates(values, jacobian, covariance.matrix, kept, status)
-    if covariance.undefined is not None:
-        size = np.abs(jacobian).max(2, keepdims=True)
-        se += nan_if_in_range(jacobian / np.where(size > 0, size, 1), covariance.undefined)
-    return status, params, se, dropped
 
 
 def record_of(
@@ -48,6 +31,8 @@ def record_of(
         named = spec.parameters.named
         values, jacobian = values[:, named].copy(), jacobian[:, named].copy()
         kept = kept[:, named].copy()
+        if covariance.coefficient_df is not None:
+            covariance = covariance._replace(coefficient_df=covariance.coefficient_df[:, named])
     if spec.family.report:
         with np.errstate(all="ignore"):  # a failed problem may have any values
             values, slopes = spec.family.report.reported(values)

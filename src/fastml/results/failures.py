@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._kernels.linalg.status import Status
+from ..analysis.contrasts import why_undefined
 from ..analysis.record import Record, Spec, dropped_names
-from ..data.faults import fault_error, rows_named
+from ..data.faults import fault_error
 from ..errors import (
     CollinearityWarning,
     ConvergenceError,
@@ -145,13 +146,17 @@ def give_warnings(record: Record, spec: Spec) -> None:
             f"finite estimate exists for {listing(names[record.separated[0]])}, so those are NaN.",
             FastmlWarning,
         )
-    undefined = names[np.isnan(record.se[0]) & ~np.isnan(record.params[0])]
-    rows = record.covariance.undefined_rows
+    warn_of_undefined(record, spec)
+
+
+def warn_of_undefined(record: Record, spec: Spec) -> None:
+    """For a single fit, of the estimates that have no standard error."""
+    names = np.array(spec.names, object)
+    undefined = np.isnan(record.se[0]) & ~np.isnan(record.params[0])
     kind = spec.kind_for(record.search is not None and bool(record.search.pseudo[0]))
-    if len(undefined):
-        known = rows is not None and rows["reason"][0]
-        cause = f"The leverage is one in {rows_named(rows[0])}" if known else kind.undefined_cause  # type: ignore[index]
+    if undefined.any():
+        cause = why_undefined(record.jacobian[0, undefined], record.covariance, kind)
         warn(
-            f"{cause}, so the {kind.label} standard errors of {listing(undefined)} are NaN.",
+            f"{cause}, so the {kind.label} standard errors of {listing(names[undefined])} are NaN.",
             CovarianceWarning,
         )

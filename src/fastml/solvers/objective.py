@@ -27,10 +27,14 @@ class Evaluation(NamedTuple):
 
 
 class RowScores(NamedTuple):
-    """The rows' scores, as a pass over ``source`` at ``point`` computes them."""
+    """The rows' scores, as a pass over ``source`` at ``point`` computes them.
+
+    If the source holds the scores themselves, ``regressors`` has the model's own rows.
+    """
 
     source: Source
     point: Point
+    regressors: Block | None = None
 
 
 class Objective(Protocol):
@@ -73,4 +77,4 @@ def given_scores(block: Block, scores: Floats, weight_scale: float) -> RowScores
     indices = index_table([range(1, 1 + size)], constant=False)
     point = plain_point(GivenScores(), indices, size + 2, np.zeros((1, size)))
     point.basis.weight_scale[:] = weight_scale
-    return RowScores(replace(block, terms=[[scores]], drop=True, effects=None), point)
+    return RowScores(replace(block, terms=[[scores]], drop=True, effects=None), point, block)

@@ -98,6 +98,8 @@ def _rough_maximum(
 
 
 def sample_start(problem: Problem, start: Floats, active: Flags) -> Floats:
+    if problem.family.several_peaks:
+        return start
     return _rough_maximum(problem, start, active, None, _SAMPLE_LIMITS)[0]
 
 
