@@ -70,7 +70,7 @@ INLINE void apply_panel(const reflectors *h, const double *panel, double *r, int
                         int count, int span, fm_ahead *ahead) {
     vec dot[BLOCK];
     double minus[BLOCK][VL];
-    panel_dots(dot, panel, VL, block, count, span, 1, next_run(ahead, panel), NULL);
+    panel_dots(dot, panel, VL, block, count, NULL, span, 1, next_run(ahead, panel), NULL);
     UNROLL for (int c = 0; c < count; c++) {
         vec top = load(r + (ptrdiff_t)c * ldr);
         vec multiple = madd(top, h->inverse, dot[c] * h->gain);

@@ -3,16 +3,18 @@
 
 /* Columns that stay in the second-level cache while every panel meets them: 250 kB. */
 #define GROUP 120
+/* Up to this many columns, weighing them in every product costs less than a weighted copy. */
+#define NARROW 10
 
 INLINE void gram_block(double *out, int ld, const double *panel, int height, const double *block,
-                       int count, int span, fm_ahead *ahead) {
+                       int count, const double *weight, int span, fm_ahead *ahead) {
     vec dot[BLOCK];
     UNROLL for (int u = 0; u < count; u++) __builtin_prefetch(out + (ptrdiff_t)u * ld, 1);
     if (ahead && ahead->count) {
         const char *run = next_run(ahead, block), *second_run = next_run(ahead, block);
-        panel_dots(dot, panel, height, block, count, span, 2, run, second_run);
+        panel_dots(dot, panel, height, block, count, weight, span, 2, run, second_run);
     } else {
-        panel_dots(dot, panel, height, block, count, span, 0, NULL, NULL);
+        panel_dots(dot, panel, height, block, count, weight, span, 0, NULL, NULL);
     }
     UNROLL for (int u = 0; u < count; u++) {
         double *at = out + (ptrdiff_t)u * ld;
@@ -20,23 +22,38 @@ INLINE void gram_block(double *out, int ld, const double *panel, int height, con
     }
 }
 
-/* The products of one weighted panel with `width` columns, the first of them its own if `own`.
-   Inlined into its caller, its sums would no longer all fit in registers. */
-__attribute__((noinline)) static void gram_panel(double *out, int ld, const double *panel,
-                                                 const double *columns, int width, int own,
-                                                 int span, fm_ahead *ahead) {
+/* The products of one panel with `width` columns, the first of them its own if `own`. */
+INLINE void gram_panel(double *out, int ld, const double *panel, const double *columns, int width,
+                       int own, const double *weight, int span, fm_ahead *ahead) {
     ptrdiff_t c = 0;
     /* Blocks on the diagonal need only part of the panel. */
     UNROLL for (int height = BLOCK; height < VL; height += BLOCK)
         if (own && c + BLOCK <= width) {
-            gram_block(out + c * ld, ld, panel, height, columns + c * FM_LD, BLOCK, span, ahead);
+            gram_block(out + c * ld, ld, panel, height, columns + c * FM_LD, BLOCK, weight, span,
+                       ahead);
             c += BLOCK;
         }
     for (; c + BLOCK <= width; c += BLOCK)
-        gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, BLOCK, span, ahead);
+        gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, BLOCK, weight, span, ahead);
     UNROLL for (int count = 1; count < BLOCK; count++)
         if (width - c == count)
-            gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, count, span, ahead);
+            gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, count, weight, span, ahead);
+}
+
+/* These two are not inlined, or their sums would no longer all fit in registers. */
+__attribute__((noinline)) static void weighted_panel(double *out, int ld, const double *panel,
+                                                     const double *columns, int width, int own,
+                                                     int span, fm_ahead *ahead) {
+    gram_panel(out, ld, panel, columns, width, own, NULL, span, ahead);
+}
+
+__attribute__((noinline, nonnull(6))) static void narrow_gram(double *out, int ld,
+                                                              const double *tile, int width,
+                                                              int span, const double *weight,
+                                                              fm_ahead *ahead) {
+    for (ptrdiff_t c = 0; c < width; c += VL)
+        gram_panel(out + c * ld + c, ld, tile + c * FM_LD, tile + c * FM_LD, width - c, 1, weight,
+                   span, ahead);
 }
 
 /* out[c][j] += sum_i weight_i tile_ij tile_ic for j <= c. The other entries are scratch. */
@@ -44,6 +61,10 @@ static void gram(double *out, int ld, const double *tile, int width, int span,
                  const double *weight, fm_ahead *ahead) {
     _Alignas(64) double panel[VL * FM_LD];
     const char *next_columns[VL];
+    if (width <= NARROW) {
+        narrow_gram(out, ld, tile, width, span, weight, ahead);
+        return;
+    }
     for (int group = 0; group < width; group += GROUP) {
         int end = least(group + GROUP, width);
         for (int first = 0; first < end; first += VL) {
@@ -57,8 +78,8 @@ static void gram(double *out, int ld, const double *tile, int width, int span,
             fm_ahead next_panel = {next_columns, first < group ? VL : 0};
             for (int j = 0; j < next_panel.count; j++)
                 next_columns[j] = (const char *)(tile + (first + 2 * VL - 1 - j) * FM_LD);
-            gram_panel(out + c * ld + first, ld, panel, tile + c * FM_LD, end - c, c == first, span,
-                       first < group ? &next_panel : ahead);
+            weighted_panel(out + c * ld + first, ld, panel, tile + c * FM_LD, end - c, c == first,
+                           span, first < group ? &next_panel : ahead);
         }
     }
 }
@@ -67,7 +88,7 @@ static void gram(double *out, int ld, const double *tile, int width, int span,
 static void dots(double *out, const double *tile, int width, int span, const double *v) {
     for (int first = 0; first < width; first += VL) {
         vec dot;
-        panel_dots(&dot, tile + first * FM_LD, VL, v, 1, span, 0, NULL, NULL);
+        panel_dots(&dot, tile + first * FM_LD, VL, v, 1, NULL, span, 0, NULL, NULL);
         store(out + first, load(out + first) + dot);
     }
 }
