@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from .._kernels.passes.rowwise import project
+from .._kernels.tiles.dummies import Effects
 from .._kernels.tiles.records import merge_faults
 from .._kernels.tiles.rows import Rows, gather
 from .._kernels.tiles.scaling import plain_basis
@@ -94,7 +95,7 @@ class Source(Protocol):
 
 @dataclass(slots=True)
 class Block:
-    """One problem or a batch, described in place. Rows documents the first ten fields."""
+    """One problem or a batch, described in place. Rows documents the first nine fields."""
 
     terms: Sequence[Term]
     fields: dict[str, Any]
@@ -103,8 +104,7 @@ class Block:
     drop: bool = False
     order: Array | None = None
     bounds: Array | None = None
-    factors: Sequence[tuple[Array, int]] = ()
-    effects: Any = None
+    effects: Effects | None = None
     skip: int = 0
     clusters: Sequence[Grouping] = ()
     threads: int | None = None

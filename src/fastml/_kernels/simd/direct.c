@@ -19,7 +19,8 @@ INLINE void add_row_major(double *out, fm_values from, int width, int n, const d
             UNROLL for (int r = 0; r < VL; r++)
                 sum[r] = madd(load(row[r] + j) - load(centre + j), load(coef + j), sum[r]);
         if (rest) {
-            vec middle = load_first(centre + whole, rest, 0), by = load_first(coef + whole, rest, 0);
+            vec middle = load_first(centre + whole, rest, 0);
+            vec by = load_first(coef + whole, rest, 0);
             UNROLL for (int r = 0; r < VL; r++)
                 sum[r] = madd(load_first(row[r] + whole, rest, 0) - middle, by, sum[r]);
         }
@@ -90,7 +91,8 @@ static void add_column_dots(double *out, fm_values from, ptrdiff_t column_stride
                 sum[u] = madd(load(x + i + u * VL) - middle, load(v + i + u * VL), sum[u]);
         for (; i < n; i += VL) {
             int count = least(VL, n - i);
-            sum[0] = madd(load_first(x + i, count, 0) - middle, load_first(v + i, count, 0), sum[0]);
+            vec values = load_first(x + i, count, 0);
+            sum[0] = madd(values - middle, load_first(v + i, count, 0), sum[0]);
         }
         out[j] += total(sum[0] + sum[1] + sum[2] + sum[3]);
     }

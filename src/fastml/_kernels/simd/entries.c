@@ -82,10 +82,12 @@ INLINE void entry_gram_as(fm_matrix pairs, fm_matrix cross, fm_entries z, int n,
         for (ptrdiff_t end = z.start[i + 1]; e < end; e++) {
             ptrdiff_t column = z.column[e], at = column * cross.ld;
             vec value = splat(z.value[e]);
-            UNROLL for (int u = 0; u < deep; u++) add_vector(cross, at + u * VL, value, row[u], exact);
+            UNROLL for (int u = 0; u < deep; u++)
+                add_vector(cross, at + u * VL, value, row[u], exact);
             if (!deep)
                 for (int j = 0; j < width; j += VL)
-                    add_vector(cross, at + j, value, load_pair(rows, i * rows.ld + j, exact), exact);
+                    add_vector(cross, at + j, value, load_pair(rows, i * rows.ld + j, exact),
+                               exact);
             pair weighted = times(value, own, exact);
             for (ptrdiff_t f = e; f < end; f++)
                 add_one(pairs, column * pairs.ld + z.column[f], z.value[f], weighted, exact);

@@ -37,7 +37,8 @@ INLINE void gram_panel(double *out, int ld, const double *panel, const double *c
         gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, BLOCK, weight, span, ahead);
     UNROLL for (int count = 1; count < BLOCK; count++)
         if (width - c == count)
-            gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, count, weight, span, ahead);
+            gram_block(out + c * ld, ld, panel, VL, columns + c * FM_LD, count, weight, span,
+                       ahead);
 }
 
 /* These two are not inlined, or their sums would no longer all fit in registers. */

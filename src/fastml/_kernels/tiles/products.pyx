@@ -5,7 +5,7 @@ Whitening would fill the rows, so ill-conditioned ones are summed in double-doub
 instead. That is ``extended``, and then every ``fm_matrix`` given must have low parts.
 """
 from .cursor cimport ONES
-from .isa cimport LD, PAD, TILE, padded, simd
+from .isa cimport FM_F64, LD, TILE, fm_values, padded, simd
 from .memory cimport clear, scratch
 
 # Rows and columns of the squares in which a matrix is transposed, so that they stay in cache.
@@ -14,15 +14,10 @@ cdef enum:
 
 
 cdef double weighted_sum(const double* x, const double* weight, int span) noexcept nogil:
-    cdef double[PAD] lanes
-    cdef int i, lane
-    clear(lanes, PAD)
-    for i in range(span // PAD):
-        for lane in range(PAD):
-            lanes[lane] += x[i * PAD + lane] * weight[i * PAD + lane]
-    for lane in range(1, PAD):
-        lanes[0] += lanes[lane]
-    return lanes[0]
+    cdef double total = 0, centre = 0
+    simd.add_column_dots(&total, fm_values(<const char*>x, 8, NULL, FM_F64, 0), 0, 1, span, &centre,
+                         weight)
+    return total
 
 
 cdef void clear_matrix(fm_matrix matrix, Py_ssize_t count) noexcept nogil:
