@@ -1,6 +1,7 @@
 """The package's layers, imports and stubs."""
 
 import ast
+import graphlib
 import importlib
 import importlib.metadata
 import re
@@ -33,6 +34,22 @@ def test_imports_point_down(layer):
     text = "".join(path.read_text() for path in (SOURCE / layer).glob("*.p[yx]*"))
     imported = set(re.findall(r"from \.\.(\w+)", text))
     assert imported <= {*LAYERS[LAYERS.index(layer) + 1 :], "errors", "habits", "_types"}
+
+
+def imported_modules(path):
+    """Wherever the import stands: in a function or under TYPE_CHECKING too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            target = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for each in (target, *(target / name.name for name in node.names)):
+                if each.with_suffix(".py").exists():
+                    yield each.with_suffix(".py")
+
+
+def test_imports_go_round_in_no_circle():
+    graph = {path: set(imported_modules(path)) for path in SOURCE.rglob("*.py")}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index(SOURCE / "errors.py") < order.index(SOURCE / "__init__.py")
 
 
 def test_array_fits_import_no_frame_library():
