@@ -66,6 +66,8 @@ MODELS = {
         vcov=fm.Cluster("unit"),
     ),
     "arrays": lambda d: fm.ols(d["y"], d[["x", "z"]], intercept=True, vcov=fm.HAC(2)),
+    "cr2": lambda d: fm.ols("y ~ x + g", d, vcov=fm.Cluster("unit", method="CR2")),
+    "driscoll_kraay": lambda d: fm.ols("y ~ x | unit[z]", d, vcov=fm.DriscollKraay("year")),
     "normal": lambda d: fm.normal("y", d),
     "iv": lambda d: fm.iv("y ~ d + x", d, endog="d", instruments="z + w"),
     "liml": lambda d: fm.iv(
@@ -78,6 +80,7 @@ MODELS = {
     "binomial": lambda d: fm.logit("grade ~ x", d, trials=2),
     "poisson": lambda d: fm.poisson("k ~ x", d, exposure="w"),
     "separated": lambda d: fm.poisson("I(k * (g != 'b')) ~ x + g", d, separation="drop"),
+    "absorbed_poisson": lambda d: fm.poisson("k ~ x | unit + year", d, vcov=fm.Cluster("unit")),
     "negbin": lambda d: fm.negbin("k ~ x", d),
     "inflated": lambda d: fm.poisson("k ~ x", d, inflate="z"),
     "gamma": lambda d: fm.gamma("t ~ x", d),
@@ -104,13 +107,13 @@ def fitted(name, data):
         return MODELS[name](data)
 
 
-def answers(fit, data):
+def answers(name, fit, data):
     """Numbers that between them depend on every part of a saved fit."""
-    estimated = [name for name in fit.names if np.isfinite(fit[name].se)]
+    estimated = [each for each in fit.names if np.isfinite(fit[each].se)]
     found = {"table": fit.to_frame(), "vcov": fit.vcov, "wald": fit.wald(estimated[-1:]).pvalue}
     found["statistics"] = [v for v in fit.statistics().values() if isinstance(v, int | float)]
     if hasattr(fit, "predict"):
-        rows = data if fit.terms or len(fit.names) == 1 else data[["x", "z"]]
+        rows = data[["x", "z"]] if name == "arrays" else data
         found["predict"] = fit.predict(rows[:30])
         if not fit.absorbed and not isinstance(fit, fm.ConditionalFit):
             found["interval"] = fit.predict(rows[:30], interval="confidence").upper
@@ -130,5 +133,5 @@ if __name__ == "__main__":
         if not path.exists():
             fit = fitted(name, read_data())
             fit.save(path)
-            text = json.dumps({"names": fit.names, **answers(fit, read_data())})
+            text = json.dumps({"names": fit.names, **answers(name, fit, read_data())})
             path.with_suffix(".json").write_text(text + "\n", encoding="utf-8")

@@ -42,7 +42,7 @@ def test_a_loaded_fit_answers_bit_for_bit(data, path, name):
     fit.save(path)
     loaded, first = fm.load(path, functions=FUNCTIONS), path.read_bytes()
     assert (type(loaded), str(loaded)) == (type(fit), str(fit))
-    np.testing.assert_equal(answers(loaded, data), answers(fit, data))
+    np.testing.assert_equal(answers(name, loaded, data), answers(name, fit, data))
     loaded.save(path)
     assert path.read_bytes() == first
 

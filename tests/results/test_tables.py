@@ -70,6 +70,12 @@ def test_margins_bootstraps_and_other_packages(mroz):
     assert "Boot" in fm.table(results, "html")
 
 
+def test_a_wild_bootstrap_has_its_own_stars(mroz):
+    wild = fm.wild_bootstrap("lwage ~ educ", mroz, test="educ", cluster="kidslt6")
+    assert wild.pvalue > 0.1 > fm.ols("lwage ~ educ", mroz, vcov=fm.Cluster("kidslt6")).pvalues[1]
+    assert rows(wild)[0] == ["educ", estimate_and_error(wild.estimate, wild.se, 3)[0]]
+
+
 def test_terms_equations_and_groups(fit, mroz):
     assert labels(fit, keep="kidslt6") == labels(fit, keep="C(kidslt6)")
     assert labels(fit, keep="kidslt6", exact_match=True) == ["kidslt6 = 1", "kidslt6 = 2"]

@@ -154,6 +154,8 @@ class Estimate(Explained, Generic[Values]):
         share = f"{100 * self.level:g}%"
         titles = {"tvalue": statistic, "pvalue": "p", "lower": f"{share} lower"}
         columns = {titles.get(k, k): np.ravel(values) for k, values in self._columns().items()}
+        if np.ndim(self.df) and len(np.unique(self.df)) > 1:  # as under CR2
+            columns["df"] = np.broadcast_to(self.df, np.shape(self.estimate)).ravel()
         return Table(self._flat_names(), columns, labels=self._flat_labels())
 
     def __repr__(self) -> str:

@@ -40,7 +40,7 @@ def html_cell(tag: str, text: str, style: str, span: int = 1) -> str:
 def _cell(title: str, value: Any) -> str:
     if title == "p" and np.isfinite(value):
         return "<0.001" if value < 0.001 else f"{value:.3f}"
-    return f"{value:.2f}" if title in ("t", "z") and abs(value) < 1e6 else number(value)
+    return f"{value:.2f}" if title in ("t", "z", "df") and abs(value) < 1e6 else number(value)
 
 
 class Table(NamedTuple):

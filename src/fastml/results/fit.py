@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Flags, Floats
 from ..analysis.coefficient_plots import plot_coefficients
 from ..analysis.contrasts import WorkingCovariance
 from ..analysis.delta import value_and_gradient
@@ -15,11 +15,20 @@ from ..analysis.distributions import Test, critical_value, ratio, two_sided_pval
 from ..analysis.estimate import Estimate, tested
 from ..analysis.hypotheses import hypothesis
 from ..analysis.names import find_name
-from ..analysis.record import Record, Spec, dropped_names, t_degrees, working_covariance
+from ..analysis.record import (
+    Record,
+    Spec,
+    coefficient_degrees,
+    dropped_names,
+    t_degrees,
+    working_covariance,
+)
 from ..analysis.rendering import Table, number
 from ..analysis.terms import all_terms, equations, extra_names
+from ..covariance.base import label_of
 from ..errors import InputError
 from ..habits import Explained
+from .revision import revised
 from .saving import save
 from .summary import (
     Facts,
@@ -106,7 +115,7 @@ class Fit(Explained, TableProtocol):
     @property
     def pvalues(self) -> Floats:
         """Two-sided p-values for each parameter being zero."""
-        return two_sided_pvalue(self.tvalues, self._df)
+        return two_sided_pvalue(self.tvalues, self._own_df)
 
     @property
     def vcov(self) -> Floats:
@@ -122,7 +131,7 @@ class Fit(Explained, TableProtocol):
     @property
     def vcov_type(self) -> str:
         """The label of the covariance that everything derived from this fit uses."""
-        return self._spec.kind_for(self._pseudo).label
+        return label_of(self._spec.kind_for(self._pseudo), self._record.covariance)
 
     @property
     def nobs(self) -> int:
@@ -185,12 +194,12 @@ class Fit(Explained, TableProtocol):
 
     def conf_int(self, *, level: float = 0.95) -> Floats:
         """Confidence intervals, with a row of lower and upper limit per parameter."""
-        margin = critical_value(level, self._df) * self.se
+        margin = critical_value(level, self._own_df) * self.se
         return np.stack([self.params - margin, self.params + margin], 1)
 
     def coefficients(self, *, level: float = 0.95) -> Estimate[Floats]:
         """The table of estimates, errors, tests and intervals."""
-        return tested(self.params, self.se, self._df, level, self.names)
+        return tested(self.params, self.se, self._own_df, level, self.names)
 
     @overload
     def __getitem__(self, name: str) -> Estimate[float]: ...
@@ -236,14 +245,36 @@ class Fit(Explained, TableProtocol):
         >>> fit.wald(term="numdep").df
         (6, 516)
         """
-        gaps, gradients = self._restrict(restrictions, values, term, before)
+        gaps, gradients, involved = self._restrict(restrictions, values, term, before)
         statistic = self._covariance.wald(gaps, gradients)
         if np.isnan(statistic):
             raise InputError(
                 f"The {self.vcov_type} covariance of these {len(gaps)} restrictions is singular or "
-                "undefined, as when they outnumber the clusters. Test fewer at once."
+                "undefined, as when they outnumber the clusters or involve a parameter whose "
+                "standard error is NaN. Test fewer at once."
             )
-        return wald_test("Wald test", statistic, len(gaps), self._df)
+        df = np.broadcast_to(self._own_df, involved.shape)[involved].min()
+        return wald_test("Wald test", statistic, len(gaps), float(df))
+
+    def with_vcov(self, vcov: Any, *data: Any, **rows: Any) -> Self:
+        """The same fit with another covariance, and with no new search.
+
+        Parameters
+        ----------
+        vcov
+            Any covariance that the estimator takes.
+        *data, **rows
+            The fitted frame, or y and X, with the row options that were given as arrays.
+
+        Examples
+        --------
+        >>> fit = fm.logit("inlf ~ educ", mroz)
+        >>> fit.with_vcov(fm.Cluster("age"), mroz).vcov_type
+        'cluster (age)'
+        """
+        if "data" in rows and not data:
+            data = (rows.pop("data"),)
+        return revised(self, vcov, data, rows)
 
     def delta(self, function: Callable[[Any], Any], *, level: float = 0.95) -> Estimate:
         """A smooth function of the parameters, which it may index by position or by name.
@@ -299,6 +330,12 @@ class Fit(Explained, TableProtocol):
         return float(t_degrees(self._record, self._spec)[0])
 
     @property
+    def _own_df(self) -> Any:
+        """Each parameter's degrees of freedom where they differ, and else one number."""
+        degrees = coefficient_degrees(self._record, self._spec)[0]
+        return degrees if len(degrees) > 1 else float(degrees[0])
+
+    @property
     def _pseudo(self) -> bool:
         search = self._record.search
         return search is not None and bool(search.pseudo[0])
@@ -327,11 +364,15 @@ class Fit(Explained, TableProtocol):
 
     def _restrict(
         self, restrictions: Any, values: Any, term: Any = None, before: Any = None
-    ) -> tuple[Floats, Floats]:
-        """R params - q, and its derivatives in the working parameters."""
+    ) -> tuple[Floats, Floats, Flags]:
+        """R params - q, its derivatives in the working parameters, and the parameters in it."""
         estimated = ~np.isnan(self.params)
         matrix, wanted = hypothesis(self._spec, estimated, restrictions, values, term, before)
-        return matrix @ np.nan_to_num(self.params) - wanted, matrix @ self._jacobian
+        return (
+            matrix @ np.nan_to_num(self.params) - wanted,
+            matrix @ self._jacobian,
+            np.array(matrix.any(0)),
+        )
 
     def _statistics(self) -> dict[str, Any]:
         """Measures of fit, under maketables' keys."""

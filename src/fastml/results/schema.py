@@ -58,7 +58,7 @@ RECORDS = (
           "status params se kept theta jacobian covariance df_resid tally digest fault columns "
           "search separated left_out blamed instruments total effects baseline"),
     Entry("covariance", "covariance.base.Covariance",
-          "matrix df n_clusters undefined undefined_rows"),
+          "matrix df n_clusters undefined undefined_rows rounding coefficient_df lags"),
     Entry("working columns", "analysis.record.Columns",
           "basis whitener ill_conditioned used origin spans sampled"),
     Entry("basis", "_kernels.tiles.scaling.Basis", "scale shift"),

@@ -1,7 +1,7 @@
 """What one column of a table shows, read from a fit, a bootstrap or any other estimate."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..analysis.estimate import Estimate, tested
 from ..errors import InputError, a_kind
 from .bootstrap import Bootstrap
 from .fit import Fit
+from .wild import WildBootstrap
 
 # Our keys are those of maketables, where it has one.
 STATISTICS = {
@@ -139,6 +140,12 @@ def column_of(result: Any) -> Any:
     if isinstance(result, Bootstrap):
         found = tested(result.params, result.se, np.inf, 0.95, result.names)
         return _of_fit(result.fit, found, se_type=f"bootstrap ({len(result.draws):,} draws)")
+    if isinstance(result, WildBootstrap):
+        statistics = {"n_clusters": result.n_clusters or None, "se_type": "wild bootstrap p-value"}
+        found = result.coefficients()
+        if result.null:  # stars would be read as a test of zero
+            found = replace(found, pvalue=None)
+        return Column(_frame(found), statistics=statistics)
     if isinstance(result, Estimate):
         return _of_estimate(result)
     try:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from ..errors import InputError
 from ..habits import check_choice, unknown_option
 from .batch import Batch
+from .outcomes import Outcomes
 from .table_columns import STATISTICS, Column, column_of
 from .table_forms import as_html, as_latex, as_markdown, as_text, as_word
 from .table_rows import estimate_and_error, label_of, matching, stars
@@ -72,7 +73,7 @@ def table(fits: object, form: str = "latex", **options: Any) -> Any:
     styles = {key: options.pop(key, None) for key in _STYLES}
     if isinstance(fits, Batch):
         fits = _members(fits)
-    if isinstance(fits, Mapping):
+    if isinstance(fits, Mapping) and not isinstance(fits, Outcomes):  # whose keys are there already
         options.setdefault("model_heads", list(map(str, fits)))
     grid = _grid([column_of(result) for result in _results(fits)], options)
     if form == "latex":
@@ -144,7 +145,7 @@ def _grid(models: list[Any], options: dict[str, Any]) -> Any:
     grid = _assembled(models, options, cutoffs)
     frame = grid.df.astype(object).fillna("").map(str)
     for j, model in enumerate(models):
-        if isinstance(model, Column) and not model.statistics:  # it does not know its model
+        if isinstance(model, Column) and "model" not in model.statistics:  # it does not know its model
             frame.iloc[frame.index.get_level_values(0) == "fe", j] = ""
     frame = frame.replace("-", "")  # maketables' mark for a statistic that a model lacks
     if "coef_fmt" in options:
