@@ -111,7 +111,7 @@ def answers(name, fit, data):
     """Numbers that between them depend on every part of a saved fit."""
     estimated = [each for each in fit.names if np.isfinite(fit[each].se)]
     found = {"table": fit.to_frame(), "vcov": fit.vcov, "wald": fit.wald(estimated[-1:]).pvalue}
-    found["statistics"] = [v for v in fit.statistics().values() if isinstance(v, int | float)]
+    found |= {key: value for key, value in fit.statistics().items() if not isinstance(value, str)}
     if hasattr(fit, "predict"):
         rows = data[["x", "z"]] if name == "arrays" else data
         found["predict"] = fit.predict(rows[:30])

@@ -145,7 +145,9 @@ def _grid(models: list[Any], options: dict[str, Any]) -> Any:
     grid = _assembled(models, options, cutoffs)
     frame = grid.df.astype(object).fillna("").map(str)
     for j, model in enumerate(models):
-        if isinstance(model, Column) and "model" not in model.statistics:  # it does not know its model
+        if (
+            isinstance(model, Column) and "model" not in model.statistics
+        ):  # it does not know its model
             frame.iloc[frame.index.get_level_values(0) == "fe", j] = ""
     frame = frame.replace("-", "")  # maketables' mark for a statistic that a model lacks
     if "coef_fmt" in options:
