@@ -45,7 +45,7 @@ def parse_restrictions(text: str, names: Sequence[str]) -> tuple[Floats, Floats]
         numeric = [name for name in names if _NUMBER.fullmatch(name)]
         advice = f" Quote a name that looks like a number: `{numeric[0]}`." if numeric else ""
         raise InputError(f"A restriction in {text!r} involves no parameter.{advice}")
-    return rows[:, :-1], -rows[:, -1]
+    return rows[:, :-1], 0 - rows[:, -1]  # plain negation would give -0.0
 
 
 def parse_list(items: Sequence[str], names: Sequence[str]) -> tuple[Floats, Floats]:

@@ -183,7 +183,7 @@ def _assembled(models: list[Any], options: Mapping[str, Any], cutoffs: list[floa
         passed["coef_fmt"] = options["coef_fmt"].replace("*", "")
     labels = options.get("labels", {})
     absorbed = [name for model in models if isinstance(model, Column) for name in model.absorbed]
-    effects = {name: f"{labels.get(name, name)} effects".replace("^", " × ") for name in absorbed}
+    effects = {name: f"{label_of(name, labels, '')} effects" for name in absorbed}
     passed |= {
         "cat_template": "",
         "felabels": effects | dict(options.get("felabels", {})),

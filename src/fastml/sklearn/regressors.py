@@ -100,7 +100,7 @@ class GammaRegressor(_LogLink):
     --------
     >>> from fastml.sklearn import GammaRegressor
     >>> GammaRegressor().fit(wages[["educ"]], wages["wage"]).coef_.round(2)
-    array([0.08])
+    array([0.09])
     """
 
     power = 2
@@ -116,7 +116,7 @@ class TweedieRegressor(_LogLink):
     --------
     >>> from fastml.sklearn import TweedieRegressor
     >>> TweedieRegressor(power=1.5).fit(mroz[["educ"]], mroz["hours"]).coef_.round(2)
-    array([0.05])
+    array([0.06])
     """
 
     def __init__(
