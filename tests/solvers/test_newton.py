@@ -99,6 +99,15 @@ def test_a_sample_never_changes_the_answer(rng, model, k):
     same_fit(estimator(formula, frame, **options), estimator(formula, lambda: [frame], **options))
 
 
+@pytest.mark.parametrize("odd", [1.0, 40.0])
+def test_a_column_of_ones_is_checked_outside_the_sample(rng, odd):
+    X = design(rng, 40_000)
+    y = outcome(rng, "logit", X)[1]
+    X[300, 0] = odd
+    first = np.r_[300, :300, 301:40_000]  # which puts that row in the sample
+    same_fit(fm.logit(y, X), fm.logit(y[first], X[first]))
+
+
 def test_rows_outside_the_sample_are_checked(rng):
     X = design(rng, 40_000)
     y = outcome(rng, "logit", X)[1]

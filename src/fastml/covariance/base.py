@@ -60,7 +60,7 @@ class Equations(NamedTuple):
 def likelihood_equations(
     scores: RowScores, information: Floats, used: Flags, tally: Array, absorbed: Any = 0
 ) -> Equations:
-    df = tally["nobs"] - np.count_nonzero(used, axis=1) - absorbed
+    df = tally["nobs"] - np.add.reduce(used, 1, float) - absorbed
     bread = invert(information, used)[0]
     return Equations(scores, bread, used, None, df, df, tally, information=information)
 
@@ -170,8 +170,12 @@ class CovarianceType:
 def between(bread: Floats, meat: Floats, factor: Any = 1.0) -> Floats:
     """Per problem, the factor times bread, meat and bread."""
     if bread.shape[1] == 1:
-        return meat * (factor * bread[:, 0, 0] ** 2)[:, None, None]
-    return congruence.between(bread, np.ascontiguousarray(meat)) * np.reshape(factor, (-1, 1, 1))
+        product = meat * (bread * bread)
+    else:
+        product = congruence.between(bread, np.ascontiguousarray(meat))
+    if isinstance(factor, float) and factor == 1:
+        return product
+    return product * np.reshape(factor, (-1, 1, 1))
 
 
 def label_of(kind: CovarianceType, covariance: Covariance) -> str:

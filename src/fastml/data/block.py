@@ -125,6 +125,17 @@ class Block:
             return kernel(self.rows, 0, self.length, *args)
         return self.run_on(self.edges(self.skip * TILE * 16), kernel, merge, *args)
 
+    def is_constant(self, column: int) -> bool:
+        """Whether a regressor of one problem is an array that has one value in every row."""
+        for values, *factors in self.terms:
+            if factors or not isinstance(values, np.ndarray) or values.ndim > 2:
+                return False
+            matrix = values.reshape(len(values), -1)
+            if column < matrix.shape[1]:
+                return bool((matrix[:, column] == matrix[0, column]).all())
+            column -= matrix.shape[1]
+        return False
+
     def edges(self, least: int = 0) -> list[int]:
         """Those of the blocks of a pass, which have at least ``least`` rows."""
         if self.rows.compact:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence, Sized
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,12 @@ _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 
 def library_of(given: object) -> str:
     """The library that an object's class, or a class it extends, comes from."""
-    found = (kind.__module__.partition(".")[0] for kind in type(given).__mro__)
+    return _library_of_class(type(given))  # type: ignore[arg-type]
+
+
+@lru_cache(64)
+def _library_of_class(given: type) -> str:
+    found = (kind.__module__.partition(".")[0] for kind in given.__mro__)
     return next((name for name in found if name in (*_FRAME_LIBRARIES, "dask")), "")
 
 

@@ -18,6 +18,8 @@ from .design import build_design
 from .options import whole_number
 
 F = TypeVar("F", covariant=True)
+_SHARED_ROLES = "weights", "freq", "offset"
+_FLAGS = frozenset({"intercept", "progress"})
 _FLAG_TYPES = (int, np.bool_, np.integer)
 
 
@@ -93,12 +95,10 @@ def make_plan(
         if X is not None or not isinstance(y, str):
             raise InputError("data= goes with a formula, and in place of the second argument.")
         X = options["data"]
-    shared = {
-        role: options[role] for role in ("weights", "freq", "offset") if get(role) is not None
-    }
-    roles = shared | _given(roles) if roles else shared
-    for name in "intercept", "progress":
-        _require_flag(name, get(name))
+    shared = {role: options[role] for role in _SHARED_ROLES if role in options}
+    roles = _given(shared) | _given(roles) if shared or roles else shared
+    for name in _FLAGS.intersection(options):
+        _require_flag(name, options[name])
     _require_flag("use_t", use_t)
     for role, given in roles.items():
         if isinstance(given, bool):

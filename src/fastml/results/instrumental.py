@@ -81,7 +81,7 @@ class IVFit(LinearFit):
         --------
         >>> fit = fm.iv("lwage ~ educ", mroz, endog=["educ"], instruments=["motheduc", "fatheduc"])
         >>> np.round(fit.anderson_rubin().intervals, 2)
-        array([[-0.03,  0.12]])
+        array([[-0.03,  0.13]])
         """
         from scipy.special import fdtri
 

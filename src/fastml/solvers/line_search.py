@@ -59,8 +59,8 @@ def line_search(
         trial = theta + fraction[:, None] * step.direction
         there = choose(waiting, derivatives(trial, waiting, 2), there)
         promised = fraction * step.decrement
-        waiting = waiting & ~(there.loglik >= least + _SUFFICIENT * promised)
-        if not count(waiting):
+        enough = there.loglik >= least + _SUFFICIENT * promised
+        if count(enough) == len(enough) or not count(waiting := waiting & ~enough):
             break
         shrinkage = _shrinkage(there.loglik - here.loglik, promised)
         fraction = np.where(waiting, fraction * shrinkage, fraction)

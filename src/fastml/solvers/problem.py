@@ -107,6 +107,17 @@ def _is_clean(first: FirstPass) -> bool:
     return not first.fault["reason"][0] and first.tally["live"][0] == first.tally["seen"][0]
 
 
+def _constant_holds(block: Block, space: Space) -> bool:
+    """Whether what makes a constant in the sample does so in every row, as far as is quickly seen.
+
+    A column of ones is checked. Several columns that add up to one are not trusted.
+    """
+    if not space.measures["replaced"][0]:
+        return True
+    columns = np.flatnonzero(space.relation[0, 1:])
+    return len(columns) == 1 and block.is_constant(int(columns[0]))
+
+
 def set_up_from_sample(source: Source, family: Family, parameters: Parameters) -> Problem | None:
     """The problem without a QR pass over all its rows, or None if a sample leaves any doubt.
 
@@ -126,13 +137,12 @@ def set_up_from_sample(source: Source, family: Family, parameters: Parameters) -
     problem = _screened(unchecked, family, parameters, first, sample)
     coordinates = problem.coordinates
     spaces = [space for space in coordinates.spaces if space is not None]
-    # Columns that add up to a constant in the sample need not do so in every row.
     if (
         problem.status[0]
         or not coordinates.kept[0, parameters.named].all()
         or coordinates.ill_conditioned[0]
-        or any(space.measures["replaced"][0] for space in spaces)
         or fits_exactly(problem)[0]
+        or not all(_constant_holds(unchecked, space) for space in spaces)
     ):
         return None
     return problem._replace(sample=sample, sampled=True)
