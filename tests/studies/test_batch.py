@@ -250,3 +250,13 @@ def test_many_small_problems(rng, vcov, constant):
     assert (batch.ok[1], batch.ok[10]) == (False, constant == "shared")
     if vcov == "classical":
         assert fm.lr_test(fm.ols(Y[b], own[:, :-1], **options), got).df == 1
+
+
+def test_each_coefficient_keeps_its_own_degrees_of_freedom(rng):
+    X = design(rng, (4, 40))
+    Y, vcov = outcome(rng, "ols", X)[1], fm.Cluster(np.arange(40) % 7, method="CR2")
+    for estimator in fm.ols, lambda *args, **options: fm.ols(*args, **options):
+        batch = fm.fit_many(estimator, Y, X, vcov=vcov)
+        agree(batch, batch.pvalues, lambda fit, _: fit.pvalues)
+        agree(batch, batch.wald("x1 = x2").pvalue, lambda fit, _: fit.wald("x1 = x2").pvalue)
+        agree(batch, batch.f_test.pvalue, lambda fit, _: fit.f_test.pvalue)

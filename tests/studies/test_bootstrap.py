@@ -1,8 +1,5 @@
-from itertools import product
-
 import numpy as np
 import pytest
-import truth
 from samples import SOME, close, design, outcome, take
 
 import fastml as fm
@@ -48,46 +45,3 @@ def test_failed_draws_are_counted(rng):
     with pytest.warns(fm.FastmlWarning, match="separated"):
         boot = fm.bootstrap(fm.logit, np.arange(14) < 3, X, draws=200, seed=1)
     assert len(boot.draws) + sum(boot.failures.values()) == 200
-
-
-def brute_force(y, X, ids, null, weights):
-    """The p-value for the last coefficient, refitting every sample."""
-
-    def statistic(response):
-        beta, covariance = truth.least_squares(response, X, fm.Cluster(ids))
-        return abs(beta[-1] - null) / covariance[-1, -1] ** 0.5
-
-    fitted = X @ [*np.linalg.lstsq(X[:, :-1], y - null * X[:, -1])[0], null]
-    samples = product(weights, repeat=ids.max() + 1)
-    found = [statistic(fitted + (y - fitted) * np.array(signs)[ids]) for signs in samples]
-    return np.mean(np.array(found) > statistic(y) * (1 + 1e-9))
-
-
-@pytest.mark.parametrize(
-    ("distribution", "weights", "groups"),
-    [("rademacher", [-1, 1], 8), ("webb", np.sqrt([0.5, 1, 1.5] * 2) * np.repeat([-1, 1], 3), 3)],
-)
-def test_wild_bootstrap_against_refitting(rng, distribution, weights, groups):
-    X, ids = design(rng, 80), np.arange(80) % groups
-    y = outcome(rng, "ols", X)[1]
-    wild = fm.wild_bootstrap(
-        y, X, test="x2 = 0.1", cluster=ids, distribution=distribution, level=0.9
-    )
-    assert (wild.enumerated, wild.draws) == (True, len(weights) ** groups)
-    assert wild.pvalue == brute_force(y, X, ids, 0.1, weights)
-    close(wild.se, fm.ols(y, X, vcov=fm.Cluster(ids)).se[2])
-    for limit, inwards in (wild.lower, 1e-6), (wild.upper, -1e-6):
-        assert brute_force(y, X, ids, limit - inwards, weights) <= 0.1
-        assert brute_force(y, X, ids, limit + inwards, weights) > 0.1
-
-
-def test_wild_bootstrap_on_other_sources(wages):
-    data = wages.assign(g=wages.index % 40)
-    options = {"test": "educ", "cluster": "g", "seed": 1, "weights": "wage"}
-    want = fm.wild_bootstrap("lwage ~ educ + C(g)", data, **options)
-    absorbed = fm.wild_bootstrap("lwage ~ educ | g", data, **options)
-    streamed = fm.wild_bootstrap("lwage ~ educ + C(g)", lambda: [data[:99], data[99:]], **options)
-    for got in absorbed, streamed:
-        close([got.lower, got.upper], [want.lower, want.upper], 1e-7)
-    with pytest.raises(fm.InputError, match="nested"):
-        fm.wild_bootstrap("lwage ~ educ | female", data, **options)

@@ -68,7 +68,9 @@ class Small(NamedTuple):
         """None unless the model has an intercept, or a constant as its first column."""
         measures, (scale, shift) = template.measures[0], template.basis
         column = int(measures["replaced"])
-        if not measures["has_constant"] or column > 1 or template.covariance.undefined is not None:
+        found = template.covariance
+        doubtful = found.undefined is not None or found.rounding is not None
+        if not measures["has_constant"] or column > 1 or doubtful:
             return None
         kind: Any = spec.kind if spec.kind in _KINDS else None
         scaled = kind is None or kind.scaled

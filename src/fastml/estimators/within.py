@@ -35,7 +35,7 @@ def is_within(design: Design, spec: Spec, block: Block) -> bool:
     """Whether all problems have the same plain factors, and a covariance that needs no leverage."""
     ids = [*design.absorbed, *block.clusters]
     others = sum(sorted(each.size for each in design.absorbed)[:-1])
-    clustered = isinstance(spec.kind, Cluster) and getattr(spec.kind, "method", "CR1") == "CR1"
+    clustered = isinstance(spec.kind, Cluster) and spec.kind.method == "CR1"
     return (
         (clustered or spec.kind in (None, CLASSICAL, NAMED["HC0"], NAMED["HC1"]))
         and not any(design.slopes)
@@ -159,10 +159,12 @@ class Within(NamedTuple):
         residual = np.column_stack([-record.params, np.ones(problems)])
         values = np.einsum("lbj,bj->bl", effects.reshape(-1, problems, width), residual)
         values[:, : self.design.absorbed[0].size] += np.vecdot(origin, residual)[:, None]
+        found = record.covariance
         record = record._replace(
             se=record.se * self.inflation,
-            covariance=record.covariance._replace(
-                matrix=record.covariance.matrix * self.inflation**2,
+            covariance=found._replace(
+                matrix=found.matrix * self.inflation**2,
+                rounding=None if found.rounding is None else found.rounding * self.inflation**2,
                 df=template.covariance.df.repeat(problems),
             ),
             df_resid=template.df_resid.repeat(problems),

@@ -120,7 +120,7 @@ class Batch(Generic[F]):
     def f_test(self) -> Test:
         """For linear fits, each one's test that all slopes are zero. Its members are arrays."""
         statistic, count = self._gather("overall").T
-        return self._test(OVERALL, statistic, count, self._df[:, 0])
+        return self._test(OVERALL, statistic, count, self._df.min(1))
 
     @explained
     def conf_int(self, *, level: float = 0.95) -> Floats:

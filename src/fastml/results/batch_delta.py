@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
-from ..analysis.contrasts import nan_if_in_range
+from ..analysis.contrasts import nan_without_variance
 from ..analysis.delta import by_name
 from ..errors import InputError
 from .parts import Failure, Part, Stacked
@@ -73,8 +73,7 @@ def _together(part: Stacked, function: Function) -> tuple[Floats, Floats] | None
     settled = np.abs(coarse - fine).max(2) <= _AGREEMENT * size
     gradient = (4 * fine - coarse) / 3 / np.where(size > 0, size, 1)[..., None] / spread[:, None]
     se = size * np.sqrt(np.vecdot(gradient @ covariance, gradient))
-    if record.covariance.undefined is not None:
-        se += nan_if_in_range(gradient, record.covariance.undefined)
+    se += nan_without_variance(gradient, record.covariance)
     return values, np.where(settled, se, np.inf).reshape(values.shape)
 
 

@@ -102,23 +102,3 @@ class Bootstrap(Generic[F]):
 
     def _repr_html_(self) -> str:
         return self._table().html()
-
-
-@dataclass(frozen=True)
-class WildBootstrap:
-    """The result of ``wild_bootstrap``, for the left side of the restriction.
-
-    ``se`` and the t ``statistic`` are the usual clustered ones. ``lower`` and ``upper`` bound the
-    values that the test does not reject. ``enumerated`` says that the draws were all there are.
-    """
-
-    estimate: float
-    se: float
-    statistic: float
-    pvalue: float
-    lower: float
-    upper: float
-    level: float
-    draws: int
-    enumerated: bool
-    n_clusters: int

@@ -94,7 +94,8 @@ def findings_of(result: Any, level: float | None, stacked: bool) -> Findings:
             limits = result.conf_int(level=level)
             whole = whole._replace(lower=limits[..., 0], upper=limits[..., 1])
         elif hasattr(result, "_df"):
-            whole = whole._replace(df=np.broadcast_to(result._df, result.se.shape))
+            df = result._own_df if hasattr(result, "_own_df") else result._df
+            whole = whole._replace(df=np.broadcast_to(df, result.se.shape))
         return _by_name(whole, result.names)
     if type(result) is tuple and level is None:
         raise InputError(

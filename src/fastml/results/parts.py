@@ -13,8 +13,8 @@ import numpy as np
 from .._kernels.linalg.wald import wald_statistics
 from .._types import Array, Floats
 from ..analysis.contrasts import _SINGULAR as SINGULAR
-from ..analysis.contrasts import nan_if_in_range
-from ..analysis.record import Record, Spec, t_degrees
+from ..analysis.contrasts import nan_without_variance
+from ..analysis.record import Record, Spec, coefficient_degrees
 from ..errors import ConvergenceError, FastmlError, IdentificationError, InputError, SeparationError
 from ..solvers.batched import OK, map_arrays, member
 from .failures import LABELS, failure
@@ -96,7 +96,7 @@ class Stacked:
 
     @property
     def df(self) -> Floats:
-        return t_degrees(self.record, self.spec).reshape(len(self), -1)
+        return coefficient_degrees(self.record, self.spec)
 
     @property
     def ok(self) -> Array:
@@ -156,9 +156,10 @@ class Stacked:
             statistic /= self.dispersion
         if found.n_clusters is not None:
             statistic[len(matrix) >= found.n_clusters.min(1)] = np.nan
-        if found.undefined is not None:
-            statistic += nan_if_in_range(matrix @ jacobian, found.undefined).sum(1)
-        return Wald(statistic, self.df[:, 0])
+        if found.undefined is not None or found.rounding is not None:
+            statistic += nan_without_variance(matrix @ jacobian, found).sum(1)
+        df = self.df
+        return Wald(statistic, df[:, involved].min(1) if df.shape[1] > 1 else df[:, 0])
 
     def member(self, problem: int) -> Any:
         """One problem's result, or its Failure."""
