@@ -75,6 +75,7 @@ def test_a_cluster_drawn_twice_is_two_clusters(rng, library, text):
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.filterwarnings("ignore:.*but in a single cluster")  # the whole fit says so too
 def test_dummies_that_each_draw_loses(rng, wrapped):
     data = pd.DataFrame({"id": np.arange(240) % 20, "t": np.arange(240) // 120})
     data["x"] = rng.normal(size=240)

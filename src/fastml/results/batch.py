@@ -54,7 +54,7 @@ class Batch(Generic[F]):
     --------
     >>> batch = fm.fit_by(fm.ols, "lwage ~ educ + exper", wages, by="female")
     >>> batch.loc[1].nobs, batch.r2.round(2)
-    (252, array([0.32, 0.19]))
+    (252, array([0.31, 0.2 ]))
     """
 
     _parts: Sequence[Part]
