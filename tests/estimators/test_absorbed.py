@@ -114,6 +114,8 @@ def test_a_regressor_that_separates_is_named(rng):
     data["mixed"] = data.z + data.ban + data.b
     with pytest.raises(fm.SeparationError, match="'z', 'mixed'"):
         fm.poisson("y ~ x + z + mixed | a + b", data)
+    with pytest.raises(fm.SeparationError, match=r"C\(c\)\[0\]"):
+        fm.poisson("y ~ x + C(c) | a", data.assign(y=data.y * (data.c > 0)))
     with pytest.warns(fm.FastmlWarning, match="No finite estimate"):
         fit = fm.poisson("y ~ x + z + mixed | a + b", data, separation="drop")
     want = fm.poisson("y ~ x + z | a + b", data[~data.ban])

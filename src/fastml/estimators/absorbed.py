@@ -43,6 +43,7 @@ from .likelihood import (
 from .options import limits_of
 from .plan import Model, Plan
 from .records import record_of
+from .separated import base_level
 
 F = TypeVar("F")
 
@@ -107,10 +108,12 @@ class Task(NamedTuple):
         return Attempt(sample, problem, absorption, profile, found)
 
 
-def _without_separated_rows(task: Task, first: Attempt) -> Attempt:
-    attempt = first
-    while attempt.search and attempt.search.separated is not None:
-        kept = attempt.sample.live & ~attempt.search.separated
+def _without_separated_rows(task: Task, attempt: Attempt, by_effects: bool) -> Attempt:
+    """Fit fewer rows while the search finds some separated, or those the effects alone separate."""
+    while (found := attempt.search) and found.separated is not None:
+        if by_effects and not found.by_effects:
+            break
+        kept = attempt.sample.live & ~found.separated
         fewer = task.attempt(task.thinned(drop_separated(task.factors, attempt.sample, kept)))
         # Separated rows alone identify some parameter. Others, such as one with an x of 1e9, were
         # only fitted with near certainty.
@@ -118,24 +121,33 @@ def _without_separated_rows(task: Task, first: Attempt) -> Attempt:
     return attempt
 
 
-def _separating_columns(first: Attempt, last: Attempt) -> Flags:
-    """By place in theta: the regressors that the dropped rows alone identified."""
+def _separating_groups(first: Attempt, last: Attempt) -> Flags:
+    """The regressors that only the dropped rows identified, by place in theta: a row of marks for
+    each dependence among them on the rows that are left."""
     kept, absorption = first.problem.coordinates.kept[0], last.absorption
-    marks, width = np.zeros_like(kept), len(first.problem.coordinates.whitener[0])
+    width = len(first.problem.coordinates.whitener[0])
     if last is first:
-        return marks
+        return np.zeros((0, len(kept)), bool)
     if absorption is None:
-        marks[1:width] = kept[1:width]
-        return marks
+        return np.eye(len(kept), dtype=bool)[1:width][kept[1:width]]
     space = last.problem.coordinates.main
     sizes = np.linalg.norm(mean_square_triangle(space.triangle)[0], axis=0)
     dropped = np.flatnonzero(~space.kept[0, 1:]) + 1
-    for column, dependence in zip(dropped, absorption.dependences(space), strict=True):
-        if kept[column]:
-            whole = sizes[column] + np.sqrt(absorption.explained[column])
-            marks[1:width] |= (np.abs(dependence) * sizes > _PART * whole)[1:] & (whole > 0)
-            marks[column] = True
-    return marks
+    groups = np.eye(len(kept), dtype=bool)[dropped]
+    whole = (sizes + np.sqrt(absorption.explained[:width]))[dropped, None]
+    shares = np.abs(absorption.dependences(space)) * sizes
+    groups[:, 1:width] |= (shares > _PART * whole)[:, 1:] & (whole > 0)
+    return groups[kept[dropped]]
+
+
+def _separating_names(groups: Flags, spec: Spec) -> dict[str, int]:
+    """Several dummies of one factor that add up to the effects' constant point to its base."""
+    names = []
+    for group in groups[:, spec.parameters.named]:
+        own = [name for name, marked in zip(spec.names, group, strict=True) if marked]
+        base = base_level(spec.layout, own) if len(own) > 1 else None
+        names += [base] if base else own
+    return dict.fromkeys(names, 1)
 
 
 def _without_distance(found: Maximum) -> Maximum:
@@ -147,15 +159,13 @@ def _without_distance(found: Maximum) -> Maximum:
     return found._replace(theta=found.theta[:, :-1].copy(), here=here)
 
 
-def _failure(attempt: Attempt, spec: Spec, status: Status, signs: Floats | None = None) -> Record:
-    """``signs`` marks the parameters to blame, by place in theta."""
+def _failure(attempt: Attempt, spec: Spec, status: Status, names: Any = None) -> Record:
+    """``names`` are the parameters to blame, with their signs."""
     problem, nobody = attempt.problem, np.zeros(1, bool)
     start, objective = np.zeros((1, spec.parameters.size)), problem.objective
     found = maximize(objective.derivatives, start, nobody, problem.geometry(), limits_of({}))
     blamed = np.full(1, None, object)
-    if signs is not None:
-        pairs = zip(spec.names, signs[spec.parameters.named], strict=True)
-        blamed[0] = {name: int(sign) for name, sign in pairs if sign}
+    blamed[0] = names
     statuses = np.full_like(problem.status, status)
     record = maximum_record(
         spec, problem.first, problem.coordinates, objective, found, statuses, blamed=blamed
@@ -176,7 +186,9 @@ def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:
         problem.coordinates,
     )
     if found.status[0] != OK:
-        return _failure(attempt, spec, *blame_flatness(problem, searched.start[None, :-1], found))
+        status, signs = blame_flatness(problem, searched.start[None, :-1], found)
+        pairs = zip(spec.names, signs[spec.parameters.named], strict=True)
+        return _failure(attempt, spec, status, {name: int(sign) for name, sign in pairs if sign})
     summary = search_record(spec, first, found)
     needs_scores = summary.pseudo[0] if spec.kind is None else spec.kind.label != "classical"
     scores = (profile if needs_scores else problem.objective).scores(
@@ -217,10 +229,12 @@ def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     task = Task(block, factors, signs_of(block, spec.family), spec, plan)
     sample = sample_of(factors, task.signs.live, block.threads)
     first = task.attempt(sample if task.signs.faulty else task.thinned(sample))
-    last = _without_separated_rows(task, first)
-    separating = _separating_columns(first, last)
+    first = _without_separated_rows(task, first, by_effects=True)
+    last = _without_separated_rows(task, first, by_effects=False)
+    groups = _separating_groups(first, last)
+    separating = groups.any(0)
     if separating.any() and (separation == "raise" or last.absorption is None):
-        record = _failure(first, spec, Status.SEPARATED, separating.astype(float))
+        record = _failure(first, spec, Status.SEPARATED, _separating_names(groups, spec))
     else:
         record = _record(last, design, spec)
     unknown = separating[None, spec.parameters.named]

@@ -91,7 +91,7 @@ def array_residuals(Effects effects, columns, out, Py_ssize_t low, Py_ssize_t hi
             row += n
 
 
-def lane_dots(a, b):
+def lane_dots(a, b, weights=None):
     """The inner product of two tables, lane by lane. NumPy is slow along so short an axis."""
     cdef Py_ssize_t rows = len(a), row, at
     cdef int ld = a.shape[1], j, c
@@ -99,6 +99,7 @@ def lane_dots(a, b):
     cdef double* total = doubles(result)
     cdef const double* left = doubles(a)
     cdef const double* right = doubles(b)
+    cdef const double* weight = NULL if weights is None else doubles(weights)
     cdef double[FM_LANES] part
     with nogil:
         for j in range(ld // FM_LANES):
@@ -106,26 +107,7 @@ def lane_dots(a, b):
             for row in range(rows):
                 at = row * ld + j * FM_LANES
                 for c in range(FM_LANES):
-                    part[c] += left[at + c] * right[at + c]
-            copy(total + j * FM_LANES, part, FM_LANES)
-    return result
-
-
-def lane_squares(table, scales):
-    """Each lane's sum of squares, with a weight for each row."""
-    cdef Py_ssize_t rows = len(table), row
-    cdef int ld = table.shape[1], j, c
-    result = zeros((ld,))
-    cdef double* total = doubles(result)
-    cdef const double* values = doubles(table)
-    cdef const double* scale = doubles(scales)
-    cdef double[FM_LANES] part
-    with nogil:
-        for j in range(ld // FM_LANES):
-            clear(part, FM_LANES)
-            for row in range(rows):
-                for c in range(FM_LANES):
-                    part[c] += values[row * ld + j * FM_LANES + c] ** 2 * scale[row]
+                    part[c] += left[at + c] * right[at + c] * (weight[row] if weight else 1)
             copy(total + j * FM_LANES, part, FM_LANES)
     return result
 

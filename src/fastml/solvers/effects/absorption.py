@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from operator import call, iadd
 from typing import Any, NamedTuple
 
@@ -118,6 +117,10 @@ def _project(block: Block, kernel: Kernel, graph: Graph, sums: _Sums) -> Absorpt
     table, width = sums.table, block.rows.width
     masses = table[:, 0].copy()
     table[:, 0] = 0  # the constant stays, as an intercept that comes out zero
+    null = find_null_space(graph) if graph.sloped else None
+    if null and null.inexact is not None:
+        # Slopes may be redundant only up to their rounding, which the solver must not fit.
+        graph = graph.holding(null.inexact)
     projection = Projection(graph, sums.weights, masses=masses)
 
     def reduce() -> tuple[Floats, Block, FirstPass]:
@@ -127,15 +130,15 @@ def _project(block: Block, kernel: Kernel, graph: Graph, sums: _Sums) -> Absorpt
         return effects, rest, first_pass_in(sums.basis, kernel, rest)
 
     # The rank is found on one thread, so it is done beside the rest.
-    tasks: list[Callable[[], Any]] = [reduce, partial(find_null_space, graph)]
-    (effects, rest, first), null = graph.for_each(call, tasks)
+    tasks: list[Callable[[], Any]] = [reduce, lambda: null or find_null_space(graph)]
+    (effects, rest, first), found = graph.for_each(call, tasks)
     intercepts = slice(graph.factors[graph.main].size)
     mass = masses[intercepts].sum()
     return Absorption(
         block=rest,
         first=first,
         projection=projection,
-        null=null,
+        null=found,
         table=effects,
         explained=np.abs(lane_dots(effects, table)[:width]) / mass,
         mean=np.einsum("ij->j", table[intercepts])[:width] / mass,

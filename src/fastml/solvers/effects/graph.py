@@ -1,6 +1,7 @@
 """How rows link the levels of absorbed factors: all that does not depend on the rows' weights."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -100,6 +101,7 @@ class Graph:
         ]
         self.dummies = Dummies(self.terms, self.size)
         self.sloped = len(self.terms) > len(self.active)
+        self.solved = np.ones(self.size - self.main_size, bool)
         if self.others:
             self._group_rows()
 
@@ -109,6 +111,12 @@ class Graph:
     def _slopes(self, f: int) -> list[Floats]:
         basis = self.bases[f]
         return basis.columns if basis else []
+
+    def holding(self, columns: Array) -> "Graph":
+        """The same graph, in which these of the other factors' effects stay at zero."""
+        graph = copy(self)
+        graph.solved = self.solved & ~np.isin(np.arange(len(self.solved)), columns)
+        return graph
 
     def parents_in(self, f: int, codes: Array) -> Array | None:
         """The one code that each level of factor f has, or None if it is not nested in them."""

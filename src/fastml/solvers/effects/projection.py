@@ -8,7 +8,6 @@ from ..._kernels.passes.levels import (
     array_residuals,
     array_sums,
     lane_dots,
-    lane_squares,
     scale_levels,
 )
 from ..._kernels.tiles.dummies import Dummies, Effects, empty_table
@@ -44,7 +43,7 @@ class Projection:
         self.coupling = None
         if graph.others:
             grouped = None if weights is None else graph.grouped(weights)
-            self.coupling = Coupling(graph, grouped, self.inverse, masses[graph.main_size :].copy())
+            self.coupling = Coupling(graph, grouped, self.inverse, masses[graph.main_size :] * graph.solved)
             if warm_start and warm_start.coupling:
                 self.coupling.start_from(warm_start.coupling.preconditioner)
 
@@ -93,7 +92,7 @@ class Projection:
 
     def _explained_by_main(self, sums: Floats) -> Floats:
         if self.inverse.shape[1] == 1:
-            return lane_squares(sums, self.inverse)
+            return lane_dots(sums, sums, self.inverse)
         return lane_dots(self._main_effects(sums), sums)
 
     def solve(

@@ -47,6 +47,7 @@ class NullSpace(NamedTuple):
     exact: list[Array]
     pinned: Flags
     drift: Floats | None = None
+    inexact: Array | None = None  # other factors' columns, one for each of those redundancies
 
 
 def _equations(graph: Graph, rows: Array, firsts: Sequence[int]) -> Array:
@@ -121,12 +122,14 @@ def _of_intercepts(graph: Graph, solution: Solution, generator: np.random.Genera
     return NullSpace(rank, exact, pinned[graph.main_size :])
 
 
-def _by_probes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> tuple[int, Floats]:
-    """How many redundancies are left once the pinned columns are gone, and a random one.
+def _by_probes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> tuple[Array, Floats]:
+    """A column for each redundancy that the pinned ones leave, and a random such redundancy.
 
     For a random x, x - solve(S x) lies in the null space. Probes are added until they outnumber
     the dimensions that they span.
     """
+    from scipy.linalg import qr
+
     whole = Projection(graph).coupling
     assert whole is not None
     masses = whole.masses * ~pinned
@@ -149,7 +152,7 @@ def _by_probes(graph: Graph, pinned: Flags, generator: np.random.Generator) -> t
     drift = new_table(graph.size, 1)
     drift[graph.main_size :, 0] = unseen[:, 0]
     coupling.substitute(np.zeros_like(drift), drift[graph.main_size :], drift[: graph.main_size])
-    return count, drift[:, 0]
+    return qr(unseen.T, mode="r", pivoting=True)[1][:count], drift[:, 0]
 
 
 def find_null_space(graph: Graph) -> NullSpace:
@@ -160,5 +163,6 @@ def find_null_space(graph: Graph) -> NullSpace:
     slopes = sum(int(basis.used.sum()) for basis in graph.bases if basis)
     if complete and not (slopes and graph.others):
         return found._replace(rank=found.rank + slopes)
-    count, drift = _by_probes(graph, found.pinned, generator)
-    return found._replace(rank=found.rank + slopes - count, drift=drift if count else None)
+    columns, drift = _by_probes(graph, found.pinned, generator)
+    found = found._replace(rank=found.rank + slopes - len(columns))
+    return found._replace(drift=drift, inexact=columns) if len(columns) else found

@@ -52,10 +52,11 @@ class Search(NamedTuple):
     start: Floats
     found: Maximum | None
     separated: Flags | None = None
+    by_effects: bool = False  # whether the effects alone are known to separate them
 
 
 class _Separated(Exception):
-    """Carries the rows out of the search."""
+    """Carries the last fields of a ``Search`` out of the search."""
 
 
 def signs_of(block: Block, family: Family) -> Signs:
@@ -184,7 +185,7 @@ class _Watch:
         if not self.paired:
             self.paired = True
             if (rows := separated_by_pairs(profile.prior.graph, self.signs)) is not None:
-                raise _Separated(rows)
+                raise _Separated(rows, True)
         (curvature, slope, *_), prior = profile.anchor.rows, profile.prior
         curvature = curvature / np.where(prior.graph.live, prior.row_weights(), np.inf)
         fit = RowFit(profile.index(), slope, curvature, prior.row_weights())
@@ -211,7 +212,7 @@ def search(
     if not watch.settled and profile.prior.thin:
         watch.paired = True
         if (rows := separated_by_pairs(absorption.graph, signs.values)) is not None:
-            return Search(np.zeros(profile.size + 1), None, rows)
+            return Search(np.zeros(profile.size + 1), None, rows, True)
     start = _begin(problem, absorption, profile, signs)
     if start is None:
         return Search(np.zeros(profile.size + 1), None)
@@ -235,5 +236,5 @@ def search(
         found = maximize(profile.derivatives, start[None], _ONE, geometry, limits, watch)
         watch.finish(found)
     except _Separated as stop:
-        return Search(start, None, stop.args[0])
+        return Search(start, None, *stop.args)
     return Search(start, found)
