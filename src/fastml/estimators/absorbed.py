@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._kernels.linalg.status import Status
-from .._types import Flags, Floats
+from .._types import Flags
 from ..analysis.effects import recover_effects
 from ..analysis.record import Record, Spec
 from ..covariance.base import Absorbed, likelihood_equations

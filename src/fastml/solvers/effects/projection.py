@@ -43,7 +43,9 @@ class Projection:
         self.coupling = None
         if graph.others:
             grouped = None if weights is None else graph.grouped(weights)
-            self.coupling = Coupling(graph, grouped, self.inverse, masses[graph.main_size :] * graph.solved)
+            self.coupling = Coupling(
+                graph, grouped, self.inverse, masses[graph.main_size :] * graph.solved
+            )
             if warm_start and warm_start.coupling:
                 self.coupling.start_from(warm_start.coupling.preconditioner)
 
