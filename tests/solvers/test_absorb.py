@@ -203,4 +203,4 @@ def test_no_prediction_from_what_the_effects_leave_unidentified(panel, formula, 
 def test_slopes_that_are_redundant_up_to_float32_rounding(panel):
     exact = panel.assign(age=panel.year - 1950 - np.sqrt(panel.firm))
     got, want = (fm.ols("y ~ x | firm[age] + year", exact.astype({"age": t})) for t in "fd")
-    close([got.params, got.se, [got.df_resid]], [want.params, want.se, [want.df_resid]], 1e-5)
+    close([got.params, got.se, [got.df_resid]], [want.params, want.se, [want.df_resid]], 1e-6)

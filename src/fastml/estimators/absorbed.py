@@ -232,7 +232,7 @@ def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     first = _without_separated_rows(task, first, by_effects=True)
     last = _without_separated_rows(task, first, by_effects=False)
     groups = _separating_groups(first, last)
-    separating = groups.any(0)
+    separating = np.count_nonzero(groups, axis=0) > 0
     if separating.any() and (separation == "raise" or last.absorption is None):
         record = _failure(first, spec, Status.SEPARATED, _separating_names(groups, spec))
     else:

@@ -120,7 +120,7 @@ def _project(block: Block, kernel: Kernel, graph: Graph, sums: _Sums) -> Absorpt
     null = find_null_space(graph) if graph.sloped else None
     if null and null.inexact is not None:
         # Slopes may be redundant only up to their rounding, which the solver must not fit.
-        graph = graph.holding(null.inexact)
+        graph = graph.holding(np.r_[np.flatnonzero(null.pinned), null.inexact])
     projection = Projection(graph, sums.weights, masses=masses)
 
     def reduce() -> tuple[Floats, Block, FirstPass]:
