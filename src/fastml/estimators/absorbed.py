@@ -31,6 +31,7 @@ from ..solvers.newton import Maximum, maximize
 from ..solvers.objective import RowScores
 from ..solvers.problem import Problem, set_up
 from ..solvers.space import mean_square_triangle
+from .base_levels import base_level
 from .factors import keeps_singletons, with_rows_dropped
 from .likelihood import (
     coefficients_from,
@@ -43,7 +44,6 @@ from .likelihood import (
 from .options import limits_of
 from .plan import Model, Plan
 from .records import record_of
-from .separated import base_level
 
 F = TypeVar("F")
 
