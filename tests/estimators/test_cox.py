@@ -364,3 +364,14 @@ def test_a_factor_of_many_levels_equals_its_dummies(rng, monkeypatch, wanted, ti
     same_fit(fit, want)
     own = {name: options[name][:3] for name in {"strata", "offset"} & set(wanted)}
     close(fit.survival(2, frame[:3]).conf_int(), want.survival(2, dense[:3], **own).conf_int())
+
+
+@once
+@pytest.mark.parametrize("types", [("f4", "f8"), ("f8", "f4")])
+def test_short_floats_are_compared_at_their_precision(rng, types):
+    time, X, options = spells(rng, 150, ["entry"])
+    want, entry = fm.cox(time, X, **options), (options["entry"] / 10).astype(types[1])
+    fit = fm.cox((time / 10).astype(types[0]), X, event=options["event"], entry=entry)
+    same_fit(fit, want)
+    times = np.arange(1, 9)
+    close(fit.survival(times / 10, X[0]).estimate, want.survival(times, X[0]).estimate)

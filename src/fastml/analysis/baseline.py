@@ -32,9 +32,16 @@ class Baseline(NamedTuple):
     follow_up: Floats
     keys: Array
 
+    def rounded(self, time: Floats) -> Floats:
+        """At the precision of the fit's times, so that 0.1 is a float32 column's 0.1."""
+        with np.errstate(over="ignore"):
+            return time.astype(self.time.dtype, copy=False)
+
     def position(self, stratum: Array, time: Floats) -> Array:
         """How many jumps come up to these times of these strata, earlier strata's included."""
-        return np.searchsorted(_pairs(self.stratum, self.time), _pairs(stratum, time), "right")
+        return np.searchsorted(
+            _pairs(self.stratum, self.time), _pairs(stratum, self.rounded(time)), "right"
+        )
 
 
 class Accumulated(NamedTuple):
@@ -84,7 +91,7 @@ def _between(
 ) -> Accumulated:
     columns = running.mean.shape[1]
     origin, first, last = (
-        np.searchsorted(jumps, _pairs(stratum, time), "right")
+        np.searchsorted(jumps, _pairs(stratum, baseline.rounded(time)), "right")
         for time in (np.zeros(1), after, until)
     )
     start, end = (np.where(each > origin, each, 0) for each in (first, last))

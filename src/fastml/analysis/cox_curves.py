@@ -92,7 +92,7 @@ class CoxCurves(NamedTuple):
         row, until, after = points.flat()
         found = self._hazards(points.bound, level)(row, after, until)
         last = self.baseline.follow_up[self.strata(points.bound)[row]]
-        if (late := (until > last) & ~np.isnan(found.value)).any():
+        if (late := (self.baseline.rounded(until) > last) & ~np.isnan(found.value)).any():
             warn(
                 f"The time {until[late][0]:g} is past the last that was observed, "
                 f"{last[late][0]:g}. A Cox model knows no hazard from there on, so the curve stays "
@@ -124,7 +124,11 @@ class CoxCurves(NamedTuple):
         stratum, time, ended = stratum[own], spells.lower[own], spells.upper[own] < np.inf
         found = accumulator(baseline, False)(stratum, spells.entry[own], time, index[own])
         jump = baseline.position(stratum, time) - 1
-        tied = ended & (baseline.stratum[jump] == stratum) & (baseline.time[jump] == time)
+        tied = (
+            ended
+            & (baseline.stratum[jump] == stratum)
+            & (baseline.time[jump] == baseline.rounded(time))
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             spared = np.exp(baseline.log_jump[jump] + index[own]) * (1 - baseline.own_share[jump])
             hazard = np.full(len(index), np.nan)

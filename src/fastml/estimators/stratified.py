@@ -181,7 +181,7 @@ def batch_scores(block: Block, table: Floats, weight_scale: Floats, active: Flag
         for name in ("whitener", "ill_conditioned", "theta")
     }
     source = replace(single.source, terms=[[table]])  # type: ignore[type-var]
-    return RowScores(source, single.point._replace(basis=basis, active=active, **repeated))
+    return RowScores(source, single.point._replace(basis=basis, active=active, **repeated), block)
 
 
 class _NoScores:

@@ -16,7 +16,7 @@ from .._types import Array, Flags, Floats
 from .runs import Runs
 from .sweep import Sweep
 
-# With fewer columns than this, or than so many for each nonzero of a row, dense passes are as quick.
+# With fewer columns than this, or than so many per nonzero of a row, dense passes are as quick.
 _LEAST_WIDTH, _COLUMNS_PER_ENTRY = 64, 6
 # A table with a row for each event time or stratum may have this many values: 256 MB.
 _MOST_VALUES = 2**25

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._kernels.linalg.cholesky import solve
 from .._kernels.linalg.status import Status
 from .._kernels.tiles.scaling import Basis
 from .._types import Array, Flags, Floats
@@ -134,12 +135,12 @@ def find_maximum(
         if likelihood is None:
             continue
         own = member(solution, number)
-        if _in_doubt(likelihood, own) and start is not None and start[number].any():
+        if not _in_doubt(likelihood, own):
+            continue
+        if start is not None and start[number].any():
             # The likelihood may have been flat only because the start was far off.
             again = _climb([likelihood], own.space, origin[:1], limits)
             own = own._replace(maximum=again, status=again.status)
-        elif not _in_doubt(likelihood, own):
-            continue
         own = _settle(likelihood, own, limits) if _in_doubt(likelihood, own) else own
         points = max(each.maximum.trace.shape[1] for each in (solution, own))
         solution = with_member(_padded(solution, points), number, _padded(own, points))
@@ -153,7 +154,12 @@ def _padded(solution: Solution, points: int) -> Solution:
 
 
 def _in_doubt(likelihood: Likelihood, solution: Solution) -> bool:
-    return solution.status[0] != OK or _faded(likelihood, solution).size > 0
+    """Whether the search failed, or left less information in some direction than is due."""
+    information, used = solution.maximum.here.information, solution.space.used.copy()
+    used[:, 0] = False
+    excess = information - _FADED * likelihood.events * np.eye(used.shape[1])
+    _, _, pivot = solve(excess, np.zeros(used.shape), used, _ONE, 0)
+    return bool(solution.status[0] != OK or (used.any() and not pivot[0] > 0))
 
 
 def _faded(likelihood: Likelihood, solution: Solution) -> Floats:

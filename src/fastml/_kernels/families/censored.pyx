@@ -23,6 +23,33 @@ cdef enum Kind:
     EMPTY, ABOVE, BELOW, BETWEEN, EXACT, BETWEEN_LOW, KINDS
 
 
+cdef bint mark_events(const double* lower, const double* upper, int span,
+                      double* ended) noexcept nogil:
+    """For spells that are exact or right censored. False if some are at time 0."""
+    cdef int i
+    for i in range(span):
+        ended[i] = 1.0 if upper[i] < INFINITY else 0.0
+    for i in range(span):
+        if lower[i] == 0:
+            return False
+    return True
+
+
+cdef bint count_plain_spells(const Tile* tile, const double* lower, const double* upper,
+                             Tally* tally) noexcept nogil:
+    cdef double[TILE] ended
+    cdef double events = 0, spells = 0
+    cdef int i
+    if not mark_events(lower, upper, tile.span, ended):
+        return False
+    for i in range(tile.span):
+        events += tile.count[i] * ended[i]
+        spells += tile.count[i]
+    tally.exact += events
+    tally.right_censored += spells - events
+    return True
+
+
 cdef class Censored(Family):
     cdef str name
     cdef Law law
@@ -68,6 +95,10 @@ cdef class Censored(Family):
         else:
             check_limits(tile)
         self.bounds(tile, lower, upper)
+        if self.timed and not self.has_intervals(tile) and not tile.field[<int>ENTRY]:
+            if count_plain_spells(tile, lower, upper, tally):
+                simd.log(working, lower, tile.span)
+                return working
         clear(counts, KINDS)
         for i in range(tile.span):
             kind = self.kind(tile, i, lower[i], upper[i])
@@ -118,14 +149,10 @@ cdef class Censored(Family):
                        const double* upper, const double* low, double* terms) noexcept nogil:
         """Fill in the terms if all are of positive times, exact or right censored."""
         cdef double[TILE] ended
-        cdef double at_zero = 0
         cdef int i
         if not self.timed or self.has_intervals(tile) or not (self.law.spell or self.frailty):
             return False
-        for i in range(tile.span):
-            ended[i] = 1.0 if upper[i] < INFINITY else 0.0
-            at_zero = 1.0 if lower[i] == 0 else at_zero
-        if at_zero:
+        if not mark_events(lower, upper, tile.span, ended):
             return False
         ended_or_lasted(model, low, ended, tile.span, terms)
         for i in range(tile.span):
