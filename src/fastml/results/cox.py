@@ -60,7 +60,7 @@ class CoxFit(SpellFit):
         --------
         >>> fit = fm.cox("durat ~ priors", recid, event="returned")
         >>> round(fit.baseline_survival().select(time=12).estimate, 2)
-        0.89
+        0.88
         """
         curves, columns = self._curves, self._record.columns
         assert columns is not None

@@ -19,7 +19,7 @@ class Tests(dict[str, Test]):
 
     def table(self) -> Table:
         """The table that ``print`` shows."""
-        fields = {"chi2": "statistic", "df": "df", "p": "pvalue"}
+        fields = {"chi2": "statistic", "d.f.": "df", "p": "pvalue"}
         columns = {
             heading: np.array([getattr(test, field) for test in self.values()])
             for heading, field in fields.items()
