@@ -65,7 +65,7 @@ from .studies.many import fit_by, fit_many
 from .studies.simulation import simulate
 from .studies.wild import wild_bootstrap
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "HAC",

@@ -51,8 +51,8 @@ def updated_triangle(triangle: Floats, x: Floats, y: Floats, weights: Floats | N
 
 
 def _check_rows(block: Block, kernel: Kernel) -> None:
-    """The regressors are checked through one sum, so that the first pass has only two columns."""
-    finite = np.isfinite(block.terms[0][0]).all()
+    """The regressors are checked apart, so that the first pass has only two columns."""
+    finite = np.isfinite(np.asarray(block.terms[0][0])).all()
     outcomes = Block([], block.fields, block.length, threads=1)
     if not finite or first_pass_in(plain_basis(2), kernel, outcomes).fault["reason"][0]:
         raise InputError("A row has a value that the model rules out.")

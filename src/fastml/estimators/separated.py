@@ -8,12 +8,12 @@ import numpy as np
 from .._kernels.linalg.status import Status
 from .._types import Array, Flags
 from ..analysis.record import Spec
-from ..data.block import Block, Source
+from ..data.block import Source
 from ..data.layout import Layout
 from ..solvers.batched import OK
 from ..solvers.diagnosis import involved, separating_columns, support
 from ..solvers.likelihood import Solution, alone
-from ..solvers.separation import Overlap, null_space, without_separated, unseparated_rows
+from ..solvers.separation import Overlap, null_space, unseparated_rows, without_separated
 
 # A direction nearly always shows all the separated rows at once. Any others show in the next fit.
 _MOST_ROUNDS = 10

@@ -109,7 +109,9 @@ def _largest(first: Sequence[Floats], second: Sequence[Floats]) -> tuple[Floats,
     return tuple(map(np.maximum, first, second))
 
 
-def margin_along(problem: Problem, direction: Floats, active: Flags, slack: float = _SLACK) -> Floats:
+def margin_along(
+    problem: Problem, direction: Floats, active: Flags, slack: float = _SLACK
+) -> Floats:
     """Per problem, the largest margin along a direction if it separates the rows, or else 0."""
     point = _along(problem, direction, active)
     gain, violation = problem.source.run(kernels.extreme_margins, _largest, point)
@@ -188,7 +190,7 @@ def cheapest_direction(problem: Problem, axes: Floats) -> tuple[Floats, Floats] 
 
 
 def escape_of(problem: Problem, theta: Floats, uncertain: Overlap) -> Floats:
-    """Per problem, the working direction of the part of theta that the uncertain rows leave free."""
+    """Per problem, the direction of the part of theta that the uncertain rows leave free."""
     estimate = problem.coordinates.coefficients(theta)
     return _working_direction(problem, null_part(problem, uncertain, estimate))
 
@@ -208,7 +210,9 @@ def unit_length(problem: Problem, axes: Floats) -> Floats:
 def without_separated(problem: Problem, escape: Floats, separated: Flags) -> Source:
     """The rows that these problems' separating directions leave alone."""
     least = _CLEAR * margin_along(problem, escape, separated)
-    return _remaining(problem.source, kernels.rows_beyond, _along(problem, escape, separated), least)
+    return _remaining(
+        problem.source, kernels.rows_beyond, _along(problem, escape, separated), least
+    )
 
 
 def unseparated_rows(problem: Problem, escape: Floats) -> Overlap:
