@@ -174,3 +174,16 @@ def test_margins_change_one_row_at_a_time(rng):
 
     got, want = fit.margins(frame, variables=["a", "c"]), fit.delta(effects)
     close([got.estimate, got.se], [want.estimate, want.se], 1e-6)
+
+
+@once
+def test_frequencies_repeat_rows_in_predictions(rng):
+    y, X, strata = matched(rng)
+    frame = pd.DataFrame({"y": y, "a": X[:, 0], "unit": strata, "f": rng.integers(3, size=120)})
+    rows = np.repeat(np.arange(120), frame.f)
+    repeated = frame.iloc[rows].reset_index(drop=True)
+    fit = fm.clogit("y ~ a", frame, strata="unit", freq="f")
+    want = fm.clogit("y ~ a", repeated, strata="unit")
+    close(fit.predict(frame)[rows], want.predict(repeated))
+    close(fit.residuals(frame)[rows], want.residuals(repeated), 1e-9, 1e-12)
+    close(fit.margins(frame).conf_int(), want.margins(repeated).conf_int(), 1e-6)

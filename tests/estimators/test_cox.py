@@ -299,6 +299,19 @@ def test_proportional_hazards_is_the_score_test(rng, scale):
 
 
 @once
+def test_the_unit_of_the_weights_does_not_move_the_test(recid):
+    def statistic(weights):
+        frame = recid.assign(w=weights)
+        fit = fm.cox("durat ~ priors", frame, event="returned", weights="w")
+        with pytest.warns(fm.FastmlWarning, match="sampling weights"):
+            return fm.proportional_hazards(fit, frame)["GLOBAL"].statistic
+
+    plain = fm.proportional_hazards(fm.cox("durat ~ priors", recid, event="returned"), recid)
+    close(statistic(1000.0), plain["GLOBAL"].statistic, 1e-7)
+    close(statistic(1000.0 * recid.educ), statistic(recid.educ / 7), 1e-7)
+
+
+@once
 def test_a_factor_is_tested_as_one_term(recid):
     formula = "durat ~ age + C(np.minimum(priors, 2){})"
     tests = [

@@ -54,7 +54,7 @@ def proportional_hazards(
 
     This is the score test of adding the term's columns times a function of time (Grambsch and
     Therneau, 1994), as R's ``cox.zph`` makes it. It uses the inverse information, whatever the
-    fit's covariance is.
+    fit's covariance is. With sampling weights w, the statistic is divided by sum w^2 / sum w.
 
     Parameters
     ----------
@@ -82,11 +82,15 @@ def proportional_hazards(
     terms = _terms(fit)
     if not terms or "GLOBAL" in terms:
         raise InputError("The test needs a model with regressors, none of them called GLOBAL.")
-    likelihood, _, columns = refitted(RISK_SETS, fit._record, fit._spec, data, rows)
-    if "weights" in fit._spec.layout.roles:
+    likelihood, sample, columns = refitted(RISK_SETS, fit._record, fit._spec, data, rows)
+    inflation = 1.0
+    if sample.weights is not None:
+        # Kish's design effect, which also takes the weights' unit out of the statistic.
+        counted = sample.weights if sample.freq is None else sample.weights * sample.freq
+        inflation = float(np.average(sample.weights, weights=counted))
         warn(
-            "The test of proportional hazards takes the weights for counts of rows, so with "
-            "sampling weights its p-values are only a rough guide.",
+            "The test of proportional hazards allows for sampling weights only by their spread. "
+            "If they depend on the outcome or the regressors, its p-values are a rough guide.",
             FastmlWarning,
         )
     assert fit._record.columns is not None
@@ -103,7 +107,7 @@ def proportional_hazards(
         values, vectors = np.linalg.eigh(along.T @ variance @ along)
         left = values > _COLLINEAR * np.trace(along.T @ plain @ along) / len(places)
         parts = (mixed.score[used] @ along @ vectors)[left] ** 2 / values[left]
-        statistic = parts.sum() / columns.basis.weight_scale[0] if left.any() else np.nan
+        statistic = parts.sum() / inflation if left.any() else np.nan
         return chi2_test(f"Proportional hazards: {name}", statistic, int(left.sum()) or len(places))
 
     everything = [j for places in terms.values() for j in places]

@@ -27,7 +27,7 @@ from .regression import Unseen
 
 # What the record's sums hold: the informative strata, and the most ones that any of them has.
 STRATA = np.dtype([("count", float), ("most_successes", float)])
-_OPTIONS = ("offset", "strata")
+_OPTIONS = ("offset", "strata", "freq")
 
 
 def overall_facts(record: Record, spec: Spec) -> list[tuple[str, str]]:
@@ -120,7 +120,7 @@ class ConditionalFit(LikelihoodFit):
             return super().margins(
                 data, variables=variables, at=at, by=by, kind="index", level=level, **rows
             )
-        weighing = {name: rows.pop(name) for name in ("weights", "freq") if name in rows}
+        weighing = {"weights": rows.pop("weights")} if "weights" in rows else {}
         bound, sets = self._sets(data, successes, rows)
         own = {name: value for name, value in rows.items() if name != "strata"} | weighing
         wanted = self._spec.layout.wanted(own, ["offset", "weights", "freq"], only_fitted=True)
@@ -161,7 +161,9 @@ class ConditionalFit(LikelihoodFit):
 
     def _matched(self, bound: Bound, successes: Floats | int) -> MatchedSets:
         [index] = indices_of(self._record, self._spec, bound.block).value
-        return matched_sets(bound.labels["strata"].codes, index, successes)
+        return matched_sets(
+            bound.labels["strata"].codes, index, successes, column(bound.block, "freq")
+        )
 
     def _sets(
         self, data: Any, successes: Any, rows: dict[str, Any], unseen: Unseen = "raise"
