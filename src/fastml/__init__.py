@@ -20,6 +20,7 @@ from .errors import (
     InputError,
     SeparationError,
 )
+from .estimators import revision as _revision  # noqa: F401  (it registers what with_vcov does)
 from .estimators.choices import mlogit, ologit, oprobit
 from .estimators.clogit import clogit
 from .estimators.comparison import f_test, lr_test, score_test

@@ -278,7 +278,3 @@ def drops(missing: str | None, default: bool) -> bool:
     if missing not in (None, "drop", "raise"):
         raise InputError(f"missing must be 'drop' or 'raise', not {missing!r}.")
     return default if missing is None else missing == "drop"
-
-
-def factor_fields(absorbed: Sequence[Grouping]) -> list[tuple[Array, int]]:
-    return [(each.codes, max(each.size, 1)) for each in absorbed]

@@ -9,11 +9,11 @@ from .._kernels.linalg.status import Status
 from .._types import Array, Flags
 from ..analysis.record import Spec
 from ..data.block import Source
-from ..data.layout import Layout
 from ..solvers.batched import OK
 from ..solvers.diagnosis import involved, separating_columns, support
 from ..solvers.likelihood import Solution, alone
 from ..solvers.separation import Overlap, null_space, unseparated_rows, without_separated
+from .base_levels import base_level
 
 # A direction nearly always shows all the separated rows at once. Any others show in the next fit.
 _MOST_ROUNDS = 10
@@ -32,17 +32,8 @@ def _group_names(group: Flags, spec: Spec) -> list[str]:
     """The columns in one dependence that are to blame for it."""
     names = [name for name in _coefficient_names(spec)[group] if name is not None]
     slopes = [name for name in names if name != "Intercept"]
-    base = _base_level(spec.layout, slopes) if len(slopes) < len(names) else None
+    base = base_level(spec.layout, slopes) if len(slopes) < len(names) else None
     return [base] if base else slopes or names
-
-
-def _base_level(layout: Layout, columns: list[str]) -> str | None:
-    """Where one factor's dummies add up to the constant, its base level has no rows left."""
-    for term in layout.terms:
-        levels, own = term.levels, {layout.columns[j] for j in term.columns}
-        if levels and len(levels.base) == 1 and columns and own.issuperset(columns):
-            return f"{term.name}[{levels.base[0]}]"
-    return None
 
 
 def blame(solution: Solution, spec: Spec) -> Array:

@@ -36,6 +36,7 @@ class ColumnType(NamedTuple):
     kind: Kind
     zone: str | None = None
     order: tuple[Any, ...] = ()  # the levels, if their order was declared
+    short_type: str | None = None
 
 
 class Unseen(NamedTuple):
@@ -68,7 +69,8 @@ def _read(frame: Frame, name: str) -> Value:
     is_long = stored.dtype.kind in "iu" and stored.dtype.itemsize == 8
     if is_long and (np.abs(value.data) >= EXACT).any():  # ids, which float64 would run together
         return given("label", frame.labels(name))
-    return value
+    is_short = stored.dtype.kind == "f" and stored.dtype.itemsize < 8
+    return value._replace(short_type=stored.dtype.name) if is_short else value
 
 
 def conformed(value: Value, fitted: ColumnType, name: str) -> Value:
@@ -87,6 +89,8 @@ def conformed(value: Value, fitted: ColumnType, name: str) -> Value:
         return value._replace(data=Codes(codes, np.array(list(order), object), True))
     if fitted.kind == "boolean" and value.kind == "number":
         return value._replace(kind="boolean") if np.isin(value.data, (0, 1)).all() else value
+    if fitted.short_type and value.kind == "number":
+        return value._replace(short_type=fitted.short_type)
     return value
 
 
@@ -126,9 +130,10 @@ class Scope:
                 tuple(plain_keys(value.data.keys))
                 if value.kind == "label" and value.data.ordered
                 else (),
+                value.short_type,
             )
             for name, value in self.columns.items()
-            if value.kind != "number"
+            if value.kind != "number" or value.short_type
         }
 
     @contextmanager
@@ -157,9 +162,9 @@ class Scope:
         try:
             return self.apply(node, inputs)
         except (ValueError, TypeError, IndexError):
-            # A column with no value at all, as in one incomplete record, has no type to go by.
+            # A column with no value at all, as in a schema or an incomplete record, has no type.
             gaps = [each.missing for each in inputs if isinstance(each, Value)]
-            if any(each is not None and each.all() for each in gaps):
+            if not self.frame.length or any(each is not None and each.all() for each in gaps):
                 return given("number", np.full(self.frame.length, np.nan))
             self._refuse_numbers_as_text(node)
             raise

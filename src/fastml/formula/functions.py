@@ -15,12 +15,13 @@ import pandas as pd
 
 from ..data.ids import Codes, plain_keys
 from . import bases
-from .operators import add, compare, elementwise, logical, settled_by, where, xor
+from .operators import add, compare, elementwise, logical, settled_by, where, with_sign_changed, xor
 from .values import (
     Value,
     as_labels,
     as_numbers,
     as_series,
+    as_stored,
     as_time,
     derived,
     from_array,
@@ -121,7 +122,7 @@ def _fillna(x: Value, value: Any) -> Value:
     filled = where(_has_gap(True, x), value, x)
     if x.kind == "label" and filled.kind != "label":  # numeric categories stay categories
         return filled._replace(kind="label", data=as_labels(filled))
-    return filled
+    return filled if isinstance(value, Value) else filled._replace(short_type=x.short_type)
 
 
 def _nan_to_num(x: Value, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Value:
@@ -161,7 +162,7 @@ def _isin(x: Value, values: Any) -> Value:
     elif x.kind == "label":
         return _on_keys(x, lambda keys: keys.isin(values))
     else:
-        found = np.isin(as_numbers(x), np.array(values, float))
+        found = np.isin(as_stored(x, x), as_stored(values, x))
     return derived(Value("boolean", found.astype(float)), [x])
 
 
@@ -230,6 +231,8 @@ ROWWISE: dict[str, Callable[..., Value]] = {
     **{name: partial(compare, relation) for name, relation in COMPARISONS.items()},
     "identity": lambda x: x,
     "add": add,
+    "absolute": partial(with_sign_changed, np.absolute),
+    "negative": partial(with_sign_changed, np.negative),
     "exp10": partial(elementwise, partial(np.power, 10.0)),
     "and": partial(logical, np.logical_and),
     "or": partial(logical, np.logical_or),

@@ -12,6 +12,7 @@ from .values import (
     Value,
     as_numbers,
     as_objects,
+    as_stored,
     as_time,
     by_code,
     derived,
@@ -88,7 +89,15 @@ def compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Value
         return _on_objects(relation, left, right)
     if _first_time([left, right]) is None and (is_text(left) or is_text(right)):
         raise ValueError("it compares text with numbers.")
+    if left.short_type and not isinstance(right, Value):
+        answers = relation(as_stored(left, left), as_stored(right, left))
+        return derived(Value("boolean", answers.astype(float)), [left])
     return elementwise(relation, left, right)
+
+
+def with_sign_changed(function: np.ufunc, x: Value) -> Value:
+    """No digit changes, so the result has the precision of the column."""
+    return elementwise(function, x)._replace(short_type=x.short_type)
 
 
 def _truth(given: Any) -> Any:

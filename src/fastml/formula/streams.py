@@ -17,7 +17,8 @@ from .formulas import lay_out, require_rowwise
 from .parsing import SELECTED, Structure, read_formula
 from .recipe import Coded
 from .survey import merge_found, survey
-from .values import Value, if_any
+from .tree import Call, Column, Constant, Node, calls, walk
+from .values import Value, if_any, is_text
 from .variables import Gathered, as_factor, fitted_rows, gather, level_in, missing_rows
 
 
@@ -63,6 +64,27 @@ def _require_names(options: Iterable[tuple[str, Any]]) -> None:
             raise InputError(f"With streamed data, {role} must be the name of a column.")
 
 
+def _may_hide_factors(structure: Structure, sample: Frame) -> bool:
+    """A column without a value may yet be a factor, and so may an expression without rows."""
+    if sample.length:
+        return any(map(sample.is_blank, structure.columns))
+    return any(
+        not _is_arithmetic(node, sample)
+        for variable in structure.variables.values()
+        for node in walk(variable.tree)
+    )
+
+
+def _is_arithmetic(node: Node, sample: Frame) -> bool:
+    if isinstance(node, Column):
+        return sample.kind(node.name) not in ("text", "category")
+    if isinstance(node, Call) and node.function == "where":
+        return not any(
+            isinstance(each, Constant) and is_text(each.value) for each in node.arguments
+        )
+    return not calls(node, "map", "astype", "dt")
+
+
 def from_frames(text: str, reader: Reader, request: Request) -> Design:
     frame = Frame(reader.sample, partial=True)
     structure = read_formula(text, frame, request)
@@ -82,9 +104,9 @@ def from_frames(text: str, reader: Reader, request: Request) -> Design:
     if SELECTED in found and found[SELECTED].levels is not None:
         text = structure.variables[SELECTED].text
         raise InputError(f"With streamed data, write the selection as I({text} == 'its level').")
-    # A column with no value in the first chunk may yet turn out to be a factor.
-    undecided = any(map(frame.is_blank, structure.columns))
-    if undecided or any(each.levels is not None for each in found.values()):
+    if _may_hide_factors(structure, frame) or any(
+        each.levels is not None for each in found.values()
+    ):
         scanned = chunks.reduce(partial(_scan, structure, request), partial(join, merge_found))
         if not scanned or not scanned.rows:
             raise InputError("The data has no rows.")

@@ -30,6 +30,7 @@ class Value(NamedTuple):
     undefined: Flags | None = None
     zone: Any = None  # of dates, which are then held in UTC
     suffixes: tuple[str, ...] = ()  # of the columns of a matrix
+    short_type: str | None = None  # of a column that was stored in fewer bits than float64
 
     @property
     def gaps(self) -> Flags | None:
@@ -159,6 +160,12 @@ def as_numbers(given: Any) -> Any:
     if not isinstance(given, Value):
         return np.nan if given is None else np.asarray(given, float)
     return by_code(given.data, given.data.keys.astype(float)) if kind == "label" else given.data
+
+
+def as_stored(given: Any, beside: Value) -> Any:
+    """Numbers at the precision of a column. A float32 0.1 is otherwise above the constant 0.1."""
+    numbers = as_numbers(given)
+    return numbers if beside.short_type is None else np.asarray(numbers, beside.short_type)
 
 
 def time_advice(kind: Kind) -> str:

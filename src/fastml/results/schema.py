@@ -99,7 +99,7 @@ FORMULA_RECORDS = (
           "layout regressors response"),
     Entry("piece", "formula.recipe.Piece", "equation term part width"),
     Entry("factor", "formula.coding.Factor", "levels base suffixes full contrasts"),
-    Entry("column type", "formula.evaluation.ColumnType", "kind zone order"),
+    Entry("column type", "formula.evaluation.ColumnType", "kind zone order short_type"),
     Entry("structure", "formula.parsing.Structure", "variables equations absorbed panel"),
     Entry("equation", "formula.parsing.Equation", "name terms intercept"),
     Entry("term", "formula.parsing.Term", "name variables"),
