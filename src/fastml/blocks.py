@@ -58,10 +58,10 @@ class Factor:
     _first: FirstPass
     _spec: Spec
 
-    def __radd__(self, other: int) -> "Factor":
+    def __radd__(self, other: int) -> Factor:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def __add__(self, other: "Factor") -> "Factor":
+    def __add__(self, other: Factor) -> Factor:
         if not isinstance(other, Factor):
             raise InputError("A factor adds up with other factors only.")
         require_alike(self._spec, other._spec)
@@ -77,7 +77,7 @@ class Factor:
         upper = np.linalg.qr(columns[:, not self._spec.layout.intercept :]).R
         return upper * np.where(np.diag(upper) < 0, -1, 1)[:, None]
 
-    def fit(self, meat: "Meat | None" = None) -> LinearFit:
+    def fit(self, meat: Meat | None = None) -> LinearFit:
         """The least-squares fit. Without rows, it is not refined.
 
         Its covariance is the classical one. Given the ``meat`` of the same rows at this very fit,
@@ -135,10 +135,10 @@ class Meat:
     _slopes: Floats  # of the point's theta in the parameters
     _nobs: float
 
-    def __radd__(self, other: int) -> "Meat":
+    def __radd__(self, other: int) -> Meat:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def __add__(self, other: "Meat") -> "Meat":
+    def __add__(self, other: Meat) -> Meat:
         if not isinstance(other, Meat):
             raise InputError("A meat adds up with other meats only.")
         require_alike(self._spec, other._spec)

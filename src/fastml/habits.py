@@ -6,12 +6,9 @@ A habit is never acted on. It is refused, with the call that does what was meant
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import InputError, OptionError, a_kind, listing, nearest, suggestion
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class Habit(NamedTuple):
@@ -244,7 +241,9 @@ def unknown_function(name: str, known: Collection[str]) -> AttributeError:
     return AttributeError(f"fastml has no attribute {name!r}. {advice or ''}".strip())
 
 
-def explained(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def explained[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Make a call that does not match the function's signature say how it should read."""
 
     @functools.wraps(function)

@@ -77,7 +77,7 @@ def test_a_result_is_a_small_frozen_value(rng, model):
     inputs = [X, y, ids, *(value for value in options.values() if np.ndim(value))]
     before = [each.copy() for each in inputs]
     fit = estimator(y, X, vcov=fm.Cluster(ids), **options)
-    assert all(map(np.array_equal, inputs, before))
+    assert all(map(np.array_equal, inputs, before, strict=True))
     text, predicted, stored = str(fit), fit.predict(new), pickle.dumps(fit)
     for each in inputs:
         each[:] = 0

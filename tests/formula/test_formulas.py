@@ -37,7 +37,7 @@ def test_chunks_with_nulls_are_read_where_they_lie(convert):
     parts = [np.arange(9.0), np.arange(5.0)]
     column = pa.chunked_array([pa.array(part, mask=part == 2) for part in parts])
     pieces = Frame(convert(pa.table({"x": column}))).numbers("x").values
-    assert all(map(np.shares_memory, pieces, parts))
+    assert all(map(np.shares_memory, pieces, parts, strict=True))
 
 
 @pytest.mark.once

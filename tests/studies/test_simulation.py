@@ -85,7 +85,7 @@ def test_every_way_to_write_an_estimator_gives_one_answer():
     stacked = {
         "batch": fit,
         "own": by_hand,
-        "loop": lambda y, x: list(map(fit, y, x)),
+        "loop": lambda y, x: list(map(fit, y, x, strict=True)),
     }
     single = {"fit": fit, "own": by_hand, "row": lambda y, x: fit(y, x)["x0"]}
     first = fm.simulate(regressions, stacked, **options).to_frame()

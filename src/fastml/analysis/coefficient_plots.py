@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def plot_coefficients(
     table: Estimate[Floats], spec: Spec, names: Any, term: Any, covariance: str, ax: Any
-) -> "Axes":
+) -> Axes:
     title = f"Estimate and {100 * table.level:g}% interval, {covariance}"
     if term is not None and names is not None:
         raise InputError("Give names= or term=, not both.")

@@ -55,7 +55,7 @@ def value_and_gradient(
         value = function(by_name(params, names))
         try:
             return np.asarray(value, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("The function must return a number or an array of numbers.") from None
 
     value = call(params.copy())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,21 +15,14 @@ from .plots import Intervals, draw_along, draw_intervals
 from .rendering import Table, label_text
 
 if TYPE_CHECKING:
-    import typing_extensions
     from matplotlib.axes import Axes
     from pandas import DataFrame
-
-    Values = typing_extensions.TypeVar(
-        "Values", bound=float | Floats, default=float | Floats, covariant=True
-    )
-else:  # a type variable takes a default from Python 3.13
-    Values = TypeVar("Values", covariant=True)
 
 _COLUMNS = ("estimate", "se", "tvalue", "pvalue", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Explained, Generic[Values]):
+class Estimate[Values: float | Floats = float | Floats](Explained):
     """One quantity or an array of them, with standard errors and a ``level`` interval.
 
     Attributes
@@ -68,7 +61,7 @@ class Estimate(Explained, Generic[Values]):
     df: float | Floats = np.inf
     reference: float = 0.0
 
-    def __getitem__(self, key: object) -> "Estimate":
+    def __getitem__(self, key: object) -> Estimate:
         if isinstance(key, str):
             rows = self._rows_named(key)
             return self._take(rows[0] if len(rows) == 1 else rows)
@@ -82,7 +75,7 @@ class Estimate(Explained, Generic[Values]):
                 f"{key!r} picks nothing from an estimate of shape {shape}."
             ) from error
 
-    def select(self, **labels: object) -> "Estimate":
+    def select(self, **labels: object) -> Estimate:
         """The quantities that have these labels, as in ``select(city=1)``."""
         known = self._full_labels()
         chosen = np.ones(np.shape(self.estimate), bool)
@@ -109,14 +102,14 @@ class Estimate(Explained, Generic[Values]):
         """The lower and upper limits along a last axis."""
         return np.stack([self.lower, self.upper], -1)
 
-    def to_frame(self) -> "DataFrame":
+    def to_frame(self) -> DataFrame:
         """A pandas frame with a row for each quantity and a column for each label."""
         import pandas as pd
 
         columns = {title: np.ravel(values) for title, values in self._columns().items()}
         return pd.DataFrame(self._flat_labels() | columns, self._flat_names()).infer_objects()
 
-    def plot(self, ax: "Axes | None" = None, *, x: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, x: str | None = None) -> Axes:
         """Draw the quantities with their intervals, and return the matplotlib Axes.
 
         ``x`` names the label that runs along the horizontal axis, with a line for each value of
@@ -192,7 +185,7 @@ class Estimate(Explained, Generic[Values]):
         name = self.names[position_of(name, self.names)]
         return [row for row, own in enumerate(self.names) if own == name]
 
-    def _take(self, at: Any) -> "Estimate":
+    def _take(self, at: Any) -> Estimate:
         columns = {key: unwrap(np.asarray(values)[at]) for key, values in self._columns().items()}
         names = None
         if self.names and np.ndim(columns["estimate"]):

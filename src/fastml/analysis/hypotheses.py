@@ -59,7 +59,7 @@ def _texts(given: Any) -> list[str] | None:
 def _checked(given: Any, values: Any, width: int) -> tuple[Floats, Floats]:
     try:
         matrix, wanted = np.atleast_2d(np.asarray(given, float)), np.asarray(values, float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             "Give restrictions as text such as 'a = b', as a list of names, or as the numbers "
             "R and q of R params = q."

@@ -43,7 +43,8 @@ class Indices(NamedTuple):
             if len(terms) <= 1:
                 a, slope = terms[0] if terms else (0, slopes[0])
                 return np.abs(slope) * np.sqrt(self.covariance[a][a])
-            return np.sqrt(sum(g * h * self.covariance[a][b] for a, g in terms for b, h in terms))
+            variance: Any = sum(g * h * self.covariance[a][b] for a, g in terms for b, h in terms)
+            return np.sqrt(variance)
 
 
 def along(

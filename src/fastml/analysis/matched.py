@@ -52,11 +52,14 @@ class MatchedSets(NamedTuple):
 def matched_sets(
     codes: Array, index: Floats, successes: Floats | int, freq: Floats | None
 ) -> MatchedSets:
-    """``successes`` is the number in every stratum, or the rows' outcomes. ``freq`` repeats rows."""
+    """``successes`` is the number in every stratum, or the rows' outcomes.
+
+    ``freq`` repeats rows.
+    """
     complete = (codes >= 0) & ~np.isnan(index + successes)
     if np.ndim(successes) and (wrong := complete & ~np.isin(successes, (0, 1))).any():
         raise InputError(f"The outcomes must be 0 or 1, and row {wrong.argmax()} has another.")
-    outcomes = np.equal(successes, 1) if np.ndim(successes) else np.zeros(len(index), bool)
+    outcomes = np.asarray(successes) == 1 if np.ndim(successes) else np.zeros(len(index), bool)
     strata = group_rows(np.where(complete, codes, -1), outcomes, freq, informative=False)
     if not np.ndim(successes):
         if (strata.sizes < successes).any():

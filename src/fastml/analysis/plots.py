@@ -51,7 +51,7 @@ def literal(text: object) -> str:
 
 def draw_intervals(
     ax: Any, rows: Sequence[str], intervals: Intervals, reference: float | None, title: str
-) -> "Axes":
+) -> Axes:
     """A row for each quantity."""
     if len(rows) > _MOST_ROWS:
         raise InputError(f"{len(rows):,} rows are too many to draw. Pick at most {_MOST_ROWS}.")
@@ -76,7 +76,7 @@ def draw_along(
     intervals: Intervals,
     reference: float | None,
     title: str,
-) -> "Axes":
+) -> Axes:
     """The quantities against x, with a line for each distinct entry of ``lines``."""
     line_of, distinct = np.array(lines, object), list(dict.fromkeys(lines))
     if len(distinct) > _MOST_LINES:
@@ -107,7 +107,7 @@ def draw_along(
 
 def draw_event_study(
     ax: Any, x_title: str, levels: Sequence[Any], base: Array, intervals: Intervals, title: str
-) -> "Axes":
+) -> Axes:
     """A factor's coefficients with its levels along x. ``base`` marks those left out, at zero."""
     ax = axes(ax)
     x = _positions(ax, np.array(levels))
@@ -148,8 +148,8 @@ def _cloud(ax: Any, x: Floats, y: Floats) -> None:
         ax.scatter(x, y, s=10, alpha=0.5, linewidths=0)
     else:
         up, y_edges = _bins(y, 90)
-        counts = np.bincount(up * 120 + across, minlength=90 * 120).reshape(90, 120)
-        ax.pcolormesh(x_edges, y_edges, counts, cmap="Blues", norm=LogNorm(0.1), rasterized=True)
+        density = np.bincount(up * 120 + across, minlength=90 * 120).reshape(90, 120)
+        ax.pcolormesh(x_edges, y_edges, density, cmap="Blues", norm=LogNorm(0.1), rasterized=True)
     counts, x_sums, y_sums = (np.bincount(across // 8, weights) for weights in (None, x, y))
     enough = counts >= 5
     ax.plot(x_sums[enough] / counts[enough], y_sums[enough] / counts[enough], color="C3")

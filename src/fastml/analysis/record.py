@@ -115,7 +115,7 @@ class Instruments(NamedTuple):
     relevance: tuple[Contrast, ...]
     conditional: tuple[Contrast, ...]
     reduced_form: ReducedForm
-    first_stages: tuple["Record", ...]
+    first_stages: tuple[Record, ...]
 
 
 class Record(NamedTuple):

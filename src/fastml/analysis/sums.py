@@ -32,8 +32,8 @@ class Sums(NamedTuple):
     of_rows: Floats
     of_changes: Floats
 
-    def plus(self, other: "Sums") -> "Sums":
-        return Sums(*map(add, self, other))
+    def plus(self, other: Sums) -> Sums:
+        return Sums(*map(add, self, other, strict=True))
 
 
 class Predictor(NamedTuple):

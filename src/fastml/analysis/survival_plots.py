@@ -128,7 +128,7 @@ def _rows_curves(method: Callable[..., Estimate[Any]], request: Request, times: 
     return np.array([np.atleast_2d(part) for part in (found.estimate, found.lower, found.upper)])
 
 
-def _draw(ax: Any, times: Floats, parts: Floats, at: Any, stepped: bool, title: str) -> "Axes":
+def _draw(ax: Any, times: Floats, parts: Floats, at: Any, stepped: bool, title: str) -> Axes:
     style, step = ("steps-post", "post") if stepped else ("default", None)
     for label, value, lower, upper in zip(_row_titles(at, parts.shape[1]), *parts, strict=True):
         (line,) = ax.plot(times, value, drawstyle=style, label=literal(label))
@@ -138,7 +138,7 @@ def _draw(ax: Any, times: Floats, parts: Floats, at: Any, stepped: bool, title: 
     return ax
 
 
-def plot_survival(curves: Curves, method: Callable[..., Estimate[Any]], request: Request) -> "Axes":
+def plot_survival(curves: Curves, method: Callable[..., Estimate[Any]], request: Request) -> Axes:
     data, times = _data_and_times(curves, request)
     if data and request.at is None:
         value, se = curves.mean_survival(data.spells.bound, *data.sample(), times)
@@ -159,7 +159,7 @@ def plot_survival(curves: Curves, method: Callable[..., Estimate[Any]], request:
 
 def plot_hazard(
     curves: ParametricCurves, method: Callable[..., Estimate[Any]], request: Request
-) -> "Axes":
+) -> Axes:
     data, times = _data_and_times(curves, request)
     if data and request.at is None:
         value, se = curves.mixture_hazard(data.spells.bound, *data.sample(), times)
@@ -176,7 +176,7 @@ def plot_hazard(
     return _draw(ax, times, parts, request.at, False, "Hazard")
 
 
-def plot_deviance(curves: Curves, spells: Observed, ax: Any) -> "Axes":
+def plot_deviance(curves: Curves, spells: Observed, ax: Any) -> Axes:
     residuals = hazard_residuals("deviance", *curves.at_bounds(spells))
     residuals[np.isinf(residuals)] = np.nan
     ax = plot_residuals(_index(curves, spells), residuals, "fitted", ax)
@@ -184,7 +184,7 @@ def plot_deviance(curves: Curves, spells: Observed, ax: Any) -> "Axes":
     return ax
 
 
-def plot_cox_snell(curves: Curves, spells: Observed, ax: Any) -> "Axes":
+def plot_cox_snell(curves: Curves, spells: Observed, ax: Any) -> Axes:
     empirical = _complete(curves, spells).empirical(curves.at_bounds(spells)[0], entry=False)
     if empirical is None:
         raise InputError("This plot needs exact or right-censored times, and some events.")

@@ -103,7 +103,7 @@ class Covariance(NamedTuple):
     coefficient_df: Floats | None = None
     lags: Floats | None = None
 
-    def transformed(self, change: Floats) -> "Covariance":
+    def transformed(self, change: Floats) -> Covariance:
         """That of ``change`` times the parameters."""
         change = np.ascontiguousarray(change)
 
@@ -139,7 +139,7 @@ class CovarianceType:
         """The other row data that it needs, by name."""
         return {}
 
-    def without_rows(self) -> "CovarianceType":
+    def without_rows(self) -> CovarianceType:
         """The same covariance as a result keeps it."""
         return self
 

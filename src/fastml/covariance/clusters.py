@@ -109,7 +109,7 @@ class Cluster(Sandwich):
     def _usual(self) -> bool:
         return self.method == "CR1"
 
-    def without_rows(self) -> "Cluster":
+    def without_rows(self) -> Cluster:
         return Cluster(*map(name_of, self.ids), method=self.method)  # type: ignore[arg-type]
 
     def check(self, estimator: str, method: Method, roles: Mapping[str, Any]) -> None:
@@ -125,7 +125,7 @@ class Cluster(Sandwich):
         return [sums_of(block, point, each) for each in block.clusters]
 
     def merge(self, first: list[Sums], second: list[Sums]) -> list[Sums]:
-        return list(map(merge_sums, first, second))
+        return list(map(merge_sums, first, second, strict=True))
 
     def meat_of(self, summary: list[Sums], point: Point, model: Equations) -> Meat:
         for sums, ids in zip(summary, self.ids, strict=False):

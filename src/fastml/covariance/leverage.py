@@ -27,6 +27,9 @@ def by_curvature(model: Equations) -> tuple[Point, Floats]:
     both = used[:, :, None] & used[:, None, :]
     scaled = np.where(both, information / mass[:, None, None], np.eye(used.shape[1]))
     root = np.linalg.cholesky(scaled, upper=True)
+    # An extra parameter multiplies the constant column too, and so takes that column's scale.
+    extra = np.arange(size, used.shape[1])
+    root[:, extra, extra] = root[:, :1, 0]
     whitener = np.triu(point.whitener @ np.linalg.inv(root[:, :size, :size]))
     return point._replace(whitener=whitener, theta=(root @ point.theta[:, :, None])[..., 0]), root
 

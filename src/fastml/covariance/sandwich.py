@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from ..habits import explained
 from ..solvers.coordinates import Point
 from .base import Covariance, CovarianceType, Equations, Meat, between
 from .undefined import with_undefined
-
-T = TypeVar("T")
 
 
 class Sandwich(CovarianceType):
@@ -48,7 +46,7 @@ class Sandwich(CovarianceType):
         light = [each._replace(scores=None, columns=None) for each in models]  # type: ignore[arg-type]
         kind = self.without_rows()  # these go to the workers
         summaries = source.reduce(partial(_summarize, kind, points, light), partial(_merge, kind))
-        return list(map(self.meat_of, summaries, points, models))
+        return list(map(self.meat_of, summaries, points, models, strict=True))
 
     def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
         return with_undefined(models, self.bare_meats(models), self.grouped)
@@ -72,7 +70,7 @@ class Sandwich(CovarianceType):
         )
 
 
-def explained_options(kind: type[T]) -> type[T]:
+def explained_options[T](kind: type[T]) -> type[T]:
     """Make a mistaken call of a public covariance say how it should read."""
     kind.__init__ = explained(kind.__init__)  # type: ignore[method-assign]
     return kind
@@ -89,4 +87,4 @@ def _summarize(kind: Any, points: list[Point], models: list[Equations], block: B
 
 
 def _merge(kind: Any, first: list[Any], second: list[Any]) -> list[Any]:
-    return list(map(kind.merge, first, second))
+    return list(map(kind.merge, first, second, strict=True))

@@ -124,7 +124,7 @@ class HAC(Sandwich):
     def clusters(self) -> Sequence[Any]:
         return [ids for ids in (self.unit, self.time) if ids is not None]
 
-    def without_rows(self) -> "HAC":
+    def without_rows(self) -> HAC:
         time, unit = (ids if ids is None else name_of(ids) for ids in (self.time, self.unit))
         return HAC(self.lags, time=time, unit=unit)
 

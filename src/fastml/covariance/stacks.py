@@ -177,7 +177,7 @@ class Clustered:
                 cluster * each.size + each.codes[rows.numbers], return_inverse=True
             )
             codes.append(ranks - np.searchsorted(cells, cluster * each.size))
-            factors.append(each._replace(size=codes[-1].max() + 1))
+            factors.append(each._replace(size=int(codes[-1].max()) + 1))
         width = Effects([], factors).width
         _require_few(width, "in a cluster whose weights differ")
         require_room(width * len(cluster), "the largest cluster")

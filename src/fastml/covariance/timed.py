@@ -55,7 +55,7 @@ class Timed(Sandwich):
     def grouped(self) -> bool:  # type: ignore[override]
         return self.pooled
 
-    def without_rows(self) -> "Timed":
+    def without_rows(self) -> Timed:
         units = None if self.unit is None else name_of(self.unit)
         return Timed(self.lags, name_of(self.time), units, self.pooled)
 
@@ -80,7 +80,7 @@ class Timed(Sandwich):
         df = np.maximum(periods - 1, 1) if self.pooled else None
         return Meat(matrix, df=df, lags=lags if self.lags is None else None)
 
-    def _require_one_row_each(self, cells: Floats, model: Equations) -> None:
+    def _require_one_row_each(self, cells: Array, model: Equations) -> None:
         if not self.pooled and ((cells < model.tally["live"]) & (cells > 0)).any():
             raise InputError(
                 "HAC needs one row for each unit and time, and some rows share both. For a panel, "
@@ -163,7 +163,7 @@ class DriscollKraay(Sandwich):
     def clusters(self) -> Sequence[Any]:
         return (self.time,)
 
-    def without_rows(self) -> "DriscollKraay":
+    def without_rows(self) -> DriscollKraay:
         return DriscollKraay(name_of(self.time), self.lags)
 
     def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:

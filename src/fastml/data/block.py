@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import add
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from .ids import Grouping
 from .progress import progress_bar
 from .sparse import SparseMatrix
 from .threads import map_merge
-
-T = TypeVar("T")
 
 MAX_COLUMNS = 5000
 TILE = 256
@@ -77,7 +75,7 @@ def _even_edges(length: int, size: int) -> list[int]:
 
 def add_each(first: Sequence[Any], second: Sequence[Any]) -> tuple[Any, ...]:
     """The merge of summaries that are tuples of sums."""
-    return tuple(map(add, first, second))
+    return tuple(map(add, first, second, strict=True))
 
 
 class Source(Protocol):
@@ -86,10 +84,10 @@ class Source(Protocol):
     @property
     def problems(self) -> int: ...
 
-    def reduce(self, task: Callable[["Block"], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Merge the summaries of the blocks, in their order."""
 
-    def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
+    def run[T](self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
         """Merge ``kernel(rows, low, high, *args)`` over ranges that cover all rows."""
 
 
@@ -117,10 +115,10 @@ class Block:
             self.bounds, self.effects, self.skip,
         )  # fmt: skip
 
-    def reduce(self, task: Callable[["Block"], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return task(self)
 
-    def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
+    def run[T](self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
         if self.length <= TILE:
             return kernel(self.rows, 0, self.length, *args)
         return self.run_on(self.edges(self.skip * TILE * 16), kernel, merge, *args)
@@ -142,7 +140,7 @@ class Block:
             return _compact_edges(self.length, self.rows, least)
         return block_edges(self.length, self.rows.width, least)
 
-    def run_on(
+    def run_on[T](
         self, edges: Sequence[int], kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any
     ) -> T:
         if len(edges) == 2:
@@ -156,10 +154,10 @@ class Block:
 
             return map_merge(task, len(edges) - 1, merge, self.threads)
 
-    def with_fields(self, **fields: Any) -> "Block":
+    def with_fields(self, **fields: Any) -> Block:
         return replace(self, fields=self.fields | fields)
 
-    def without_rows(self, marks: Mapping[int, Flags]) -> "Block":
+    def without_rows(self, marks: Mapping[int, Flags]) -> Block:
         """The block with a frequency of zero, which deletes a row, where each problem is marked."""
         freq = self.fields.get("freq", 1.0)
         freq = np.concatenate(freq) if isinstance(freq, list) else freq
@@ -174,7 +172,7 @@ class Block:
             freq[order[self.bounds[problem] : self.bounds[problem + 1]][marked]] = 0
         return self.with_fields(freq=freq)
 
-    def select(self, first: int, last: int) -> "Block":
+    def select(self, first: int, last: int) -> Block:
         """Problems ``first`` to ``last`` of a batch."""
         if self.bounds is not None:
             bounds = self.bounds[first : last + 1]
@@ -192,7 +190,7 @@ class Block:
             problems=last - first,
         )
 
-    def alone(self, problem: int) -> "Block":
+    def alone(self, problem: int) -> Block:
         """One problem of a batch, as the block of a single fit."""
         block = self.select(problem, problem + 1)
         if block.bounds is not None:
@@ -209,7 +207,7 @@ class Block:
             clusters=[each._replace(codes=own(each.codes, 2)) for each in block.clusters],
         )
 
-    def gathered(self) -> tuple["Block", Array]:
+    def gathered(self) -> tuple[Block, Array]:
         """Grouped problems with their rows copied side by side, and those rows' own numbers."""
         assert self.order is not None and self.bounds is not None
         rows = self.order[self.bounds[0] : self.bounds[-1]]

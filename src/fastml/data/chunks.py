@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import add
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from .._kernels.passes.rowwise import checksum
 from ..errors import InputError
 from .block import Block, plain_basis
 from .layout import Request
-
-T = TypeVar("T")
 
 
 class Chunks(Protocol):
@@ -24,7 +22,7 @@ class Chunks(Protocol):
     def pieces(self) -> int:
         """How many chunks there are, or 1 if that is not known."""
 
-    def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
+    def reduce[T](self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
         """Merge the visits' results. None if there are no chunks."""
 
 
@@ -63,7 +61,7 @@ class Stream:
         self._checksum: int | None = None
         self.pieces = chunks.pieces
 
-    def reduce(self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         visit = partial(_visit, self._bind, task, not self._chunks.verified)
         seen = self._chunks.reduce(visit, partial(join, merge)) or Visited(0, 0, None)
         if self._rows not in (0, seen.rows):
@@ -83,7 +81,7 @@ class Stream:
         self._rows, self._checksum = seen.rows, fingerprint
         return seen.summary
 
-    def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
+    def run[T](self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
         return self.reduce(partial(_run, kernel, merge, args), merge)
 
 

@@ -102,9 +102,9 @@ class Bound(NamedTuple):
 class Recipe(Protocol):
     """Turns the caller's data into rows that are laid out as the fit's were."""
 
-    def bind(self, data: Sequence[Any], wanted: Wanted, layout: "Layout") -> Bound: ...
+    def bind(self, data: Sequence[Any], wanted: Wanted, layout: Layout) -> Bound: ...
 
-    def select(self, given: Any, layout: "Layout") -> tuple[str, ...]:
+    def select(self, given: Any, layout: Layout) -> tuple[str, ...]:
         """The model's columns that the caller means by ``given``."""
 
 

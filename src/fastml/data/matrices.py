@@ -150,7 +150,7 @@ class Columns(NamedTuple):
 
     width: int
     names: tuple[str, ...] | None
-    others: tuple[tuple[str, "Columns"], ...] = ()
+    others: tuple[tuple[str, Columns], ...] = ()
 
     def read(self, given: Any, name: str) -> Matrix:
         is_plain = not is_frame(given) and not _is_named(given, self.names)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -20,7 +20,6 @@ from .progress import progress_bar
 from .threads import merge_all
 from .values import check_indexes, length_of, library_of, take_rows
 
-T = TypeVar("T")
 _FAN_IN = 8  # summaries that one task merges: scheduling it costs more than the merges do
 _MAPPINGS = ("roles", "further", "labels")  # the fields of a request that hold rows by name
 
@@ -60,7 +59,7 @@ class Partitions(NamedTuple):
     def pieces(self) -> int:
         return len(self.parts)
 
-    def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
+    def reduce[T](self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
         delayed = partial(dask.delayed, pure=False)
         visitor, merger = delayed(Parcel(visit)), delayed(Parcel(merge))
         level = leaves = [delayed(_visit)(visitor, part) for part in self.parts]

@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from .chunks import Chunks
 from .progress import progress_bar
 from .threads import Tree
 from .values import is_frame, library_of
-
-T = TypeVar("T")
 
 _CHUNK_VALUES = 2**23  # 64 MB of doubles: big enough to hide the Python work on a chunk
 _FEWEST_ROWS = 4096  # in a chunk of very many columns, for the same reason
@@ -32,7 +30,7 @@ class Sequential(NamedTuple):
     verified: bool = False
     pieces: int = 1
 
-    def reduce(self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
+    def reduce[T](self, visit: Callable[[Any], T], merge: Callable[[T, T], T]) -> T | None:
         tree, done, number, end = Tree(merge), 0, 0, object()
         chunks = iter(self.read())
         with ThreadPoolExecutor(1) as reader, progress_bar(self.progress, None, "rows") as bar:

@@ -26,7 +26,7 @@ class Dropped(NamedTuple):
     fingerprint: int
 
     @classmethod
-    def of(cls, rows: Flags, fingerprint: int) -> "Dropped":
+    def of(cls, rows: Flags, fingerprint: int) -> Dropped:
         return cls(np.packbits(rows), len(rows), fingerprint)
 
     def among(self, fingerprint: int) -> Flags | None:
@@ -86,10 +86,11 @@ def _crossed(ways: Sequence[Codes]) -> Codes:
     return Codes(codes, combined)
 
 
-def _at_one_precision(response: Any, limit: Any) -> Any:
+def _at_one_precision(response: Any, limit: Any, in_any_row: bool) -> Any:
     """The limit, equal to the response wherever the two agree in the shorter of their types.
 
     A float32 column cannot hold 0.1, so its values at that limit would otherwise lie beside it.
+    An entry time is matched ``in_any_row``, since a risk set compares it with others' times.
     """
     dtypes = [(each[0] if isinstance(each, list) else each).dtype for each in (response, limit)]
     floats = [dtype for dtype in dtypes if dtype.kind == "f"]
@@ -100,7 +101,12 @@ def _at_one_precision(response: Any, limit: Any) -> Any:
         if shape_of(limit) == () and short == dtypes[0]:
             return limit.astype(short).astype(float)
         response, limit = joined(response), joined(limit)
-        return np.where(response.astype(short) == limit.astype(short), response, limit)
+        rounded = limit.astype(short)
+        if in_any_row and response.size:
+            times = np.unique(response)
+            nearest = times[np.searchsorted(times.astype(short), rounded, "right") - 1]
+            limit = np.where(nearest.astype(short) == rounded, nearest, limit)
+        return np.where(response.astype(short) == rounded, response, limit)
 
 
 class Gatherer:
@@ -171,7 +177,7 @@ class Gatherer:
             self.exclude(self._fit(absent, name), name)
         if len(self.fields) > 1:
             for role in self.fields.keys() & _LIMITS:
-                self.fields[role] = _at_one_precision(values, self.fields[role])
+                self.fields[role] = _at_one_precision(values, self.fields[role], role == "entry")
 
     def complete(self, length: int | None = None) -> Flags:
         """Which of the first rows have every row option and a weight, in some problem."""

@@ -42,7 +42,7 @@ class SparseMatrix:
         """The numbers of the rows that hold NaN."""
         return np.searchsorted(self.starts, np.flatnonzero(np.isnan(self.values)), "right") - 1
 
-    def __getitem__(self, rows: Array | slice) -> "SparseMatrix":
+    def __getitem__(self, rows: Array | slice) -> SparseMatrix:
         from scipy.sparse import csr_array
 
         part = csr_array((self.values, self.columns, self.starts), self.shape)[rows]

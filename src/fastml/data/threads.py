@@ -5,13 +5,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Generic, TypeVar
 
 import threadpoolctl
 
 from .._kernels.tiles import strings
 
-T = TypeVar("T")
 _local = threading.local()
 
 
@@ -70,7 +68,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_pool)
 
 
-class Tree(Generic[T]):
+class Tree[T]:
     """Merges numbered summaries pairwise, as soon as both of a pair have come, in any order."""
 
     def __init__(self, merge: Callable[[T, T], T]) -> None:
@@ -97,14 +95,14 @@ class Tree(Generic[T]):
         return summary
 
 
-def merge_all(summaries: Iterable[T], merge: Callable[[T, T], T]) -> T:
+def merge_all[T](summaries: Iterable[T], merge: Callable[[T, T], T]) -> T:
     tree = Tree(merge)
     for number, summary in enumerate(summaries):
         tree.add(number, summary)
     return tree.result()
 
 
-def map_merge(
+def map_merge[T](
     task: Callable[[int], T], count: int, merge: Callable[[T, T], T], threads: int | None
 ) -> T:
     """Merge ``task(0)`` to ``task(count - 1)``. The caller works too, so it sees Ctrl-C."""

@@ -1,6 +1,6 @@
 """Likelihoods with absorbed effects: which rows are left, their maximum, and its record."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,8 +44,6 @@ from .likelihood import (
 from .options import limits_of
 from .plan import Model, Plan
 from .records import record_of
-
-F = TypeVar("F")
 
 # A column takes part in a dependence if its share of it is above this.
 _PART = 1e-6
@@ -242,7 +240,7 @@ def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     return with_rows_dropped(record._replace(params=params, se=se, separated=unknown), last.sample)
 
 
-def absorbing(model: Model[F]) -> Model[F]:
+def absorbing[F](model: Model[F]) -> Model[F]:
     """A likelihood of one index, and at most one extra parameter, that can absorb effects."""
     keys = model.keys | {"absorb", "singletons"}
     return model._replace(solve=solve_absorbed, keys=keys, absorbs=True)

@@ -9,7 +9,7 @@ from ..analysis.baseline import Baseline
 from ..analysis.record import Record, Spec
 from ..data.layout import Design
 from ..data.strata import Sample
-from ..errors import InputError, SeparationError
+from ..errors import SeparationError
 from ..families.stratified import COX
 from ..habits import check_choice
 from ..results.cox import CoxFit
@@ -23,26 +23,11 @@ from .plan import Plan, make_plan
 from .stratified import Comparison, Fitted, strata_of, stratified_model
 
 
-def _precision(sample: Sample, name: str) -> np.dtype[Any]:
-    """The type of a field if that is a short float, and otherwise double."""
-    values = sample.block.fields[name]
+def _time_type(sample: Sample) -> np.dtype[Any]:
+    """The type of the times if that is a short float, and otherwise double."""
+    values = sample.block.fields["response"]
     dtype = np.asarray(values[0] if isinstance(values, list) else values).dtype
     return np.dtype(f"f{dtype.itemsize}" if dtype.kind == "f" and dtype.itemsize < 8 else float)
-
-
-def _entries(sample: Sample, time: Floats, event: Floats) -> Floats | None:
-    """An entry that equals a time at the coarser of their precisions becomes exactly that time."""
-    entry = sample.field("entry")
-    if entry is None or _precision(sample, "entry") == _precision(sample, "response"):
-        return entry
-    coarse = min(_precision(sample, "entry"), _precision(sample, "response"))
-    times = np.unique(time)
-    nearest = times[np.searchsorted(times.astype(coarse), entry.astype(coarse), "right") - 1]
-    entry = np.where(nearest.astype(coarse) == entry.astype(coarse), nearest, entry)
-    if (late := (entry >= time) & (event != 0)).any():
-        row = sample.take(np.arange(sample.block.length))[late.argmax()]
-        raise InputError(f"entry is not before the event in row {row}. A spell must start first.")
-    return entry
 
 
 def partial_likelihood(sample: Sample, spec: Spec) -> PartialLikelihood | SeparationError:
@@ -56,7 +41,7 @@ def partial_likelihood(sample: Sample, spec: Spec) -> PartialLikelihood | Separa
             "be 1 where a spell ended.",
             list(spec.names),
         )
-    spells = Spells(time, event != 0, _entries(sample, time, event), sample.strata, weight, count)
+    spells = Spells(time, event != 0, sample.field("entry"), sample.strata, weight, count)
     return PartialLikelihood(sample.block, sample.live, spells, spec.family is COX["efron"])
 
 
@@ -73,6 +58,7 @@ def _scores(own: PartialLikelihood, sample: Sample, columns: Columns, theta: Flo
 
 def _baseline(own: PartialLikelihood, columns: Columns, theta: Floats, keys: Array) -> Baseline:
     spells, hazards = own.spells, own.hazards(columns, theta)
+    stratum: Array
     if spells.stratum is None:
         stratum, follow_up = np.zeros(len(hazards.spell), np.int32), spells.time.max(keepdims=True)
     else:
@@ -100,7 +86,7 @@ def _complete(record: Record, design: Design, fitted: Fitted) -> Record:
         own, columns = fitted.likelihoods[number], columns_of(fitted.solution.space, number)
         found, sample = _baseline(own, columns, record.theta[number], keys), fitted.samples[number]
         assert sample is not None
-        baseline[number] = found._replace(time=found.time.astype(_precision(sample, "response")))
+        baseline[number] = found._replace(time=found.time.astype(_time_type(sample)))
         # The scale of the weights is inside the log of each risk set's sum, too.
         scale = columns.basis.weight_scale[0]
         shift[number] = own.events / scale * np.log(scale)

@@ -52,7 +52,7 @@ def starting_point(start: Any, names: Sequence[str] | None) -> tuple[Floats, tup
         start = [start[name] for name in names]
     try:
         theta = np.array(start, float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         theta = np.empty(0)
     if theta.ndim != 1 or not len(theta) or not np.isfinite(theta).all():
         raise InputError("start must be a flat sequence of finite numbers.")

@@ -40,7 +40,7 @@ class Derivatives:
     scores: Floats | None = field(default=None, repr=False)
     _model: tuple[Spec, Floats] | None = field(default=None, repr=False)
 
-    def __add__(self, other: "Derivatives") -> "Derivatives":
+    def __add__(self, other: Derivatives) -> Derivatives:
         if not isinstance(other, Derivatives):
             return NotImplemented
         if other.names != self.names:
@@ -61,7 +61,7 @@ class Derivatives:
             scores=None if self.scores is None else np.vstack([self.scores, other.scores]),  # type: ignore[list-item]
         )
 
-    def __radd__(self, other: int) -> "Derivatives":
+    def __radd__(self, other: int) -> Derivatives:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
 

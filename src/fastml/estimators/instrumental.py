@@ -196,8 +196,8 @@ def _tests(
         kappa=kappa,
         overid=_contrast(structural, main)._replace(covariance=_uncorrected(main)),
         exogeneity=_contrast(control, exogeneity),
-        relevance=tuple(map(_contrast, stages, of_stages)),
-        conditional=tuple(map(_contrast, conditional, of_conditional)),
+        relevance=tuple(map(_contrast, stages, of_stages, strict=True)),
+        conditional=tuple(map(_contrast, conditional, of_conditional, strict=True)),
         reduced_form=reduced_form,
         first_stages=tuple(
             _first_stage(design, spec, shared, *each)

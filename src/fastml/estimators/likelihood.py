@@ -1,7 +1,7 @@
 """What all built-in likelihoods share: from a design to a maximum with its covariance."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +29,6 @@ from .plan import Model, Plan
 from .records import record_of
 from .separated import blame, without_separated_rows
 
-F = TypeVar("F")
-
 
 def coefficients_from(given: Any, what: str, spec: Spec, problems: int = 1) -> Floats:
     """Parameters in the order of the names, or a mapping from them, placed as theta is."""
@@ -39,7 +37,7 @@ def coefficients_from(given: Any, what: str, spec: Spec, problems: int = 1) -> F
         given = [given[name] for name in names]
     try:
         values = np.asarray(np.nan if isinstance(given, Mapping) else given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} needs a number for each of {listing(names)}.") from None
     if isinstance(given, Mapping) or values.shape not in (
         (len(names),),
@@ -175,7 +173,7 @@ def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     return record._replace(params=params, se=se)
 
 
-def model_of(
+def model_of[F](
     name: str, family: Family | Callable[[Layout], Family], result: Callable[[Record, Spec], F]
 ) -> Model[F]:
     return Model(name, family, solve_likelihood, result, LIKELIHOOD_KEYS, "maximum likelihood")

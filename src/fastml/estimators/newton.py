@@ -60,7 +60,7 @@ def _as_derivatives(given: Any, size: int) -> Derivatives:
             loglik, score, hessian = given
             arrays = np.array(score, float, ndmin=1), np.array(hessian, float, ndmin=2)
             given = Derivatives(np.asarray(loglik, float).item(), *arrays, 0, ())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 "derivatives must return fastml.Derivatives, or the log-likelihood, its score and "
                 "its Hessian, each summed over the rows."

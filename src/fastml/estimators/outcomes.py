@@ -57,7 +57,7 @@ def solve_outcomes(plan: Plan[Any], count: int) -> list[tuple[Record, Spec]]:
     designs, specs = zip(*map(lay_out, plans), strict=True)
     if plan.model.solve_together and _same_rows(designs):
         solved = plan.model.solve_together(designs, specs, plan)
-    solved = solved or list(map(plan.model.solve, designs, specs, plans))
+    solved = solved or list(map(plan.model.solve, designs, specs, plans, strict=True))
     return list(zip(solved, specs, strict=True))
 
 

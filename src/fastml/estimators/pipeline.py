@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -17,11 +17,8 @@ from .batches import run_many
 from .outcomes import outcome_count, solve_outcomes
 from .plan import Model, Plan, UnknownOption, lay_out
 
-Arguments = ParamSpec("Arguments")
-F = TypeVar("F")
 
-
-def finish(model: Model[F], record: Record, spec: Spec) -> F:
+def finish[F](model: Model[F], record: Record, spec: Spec) -> F:
     """A single fit's result with its warnings, or its error."""
     if record.status[0]:
         raise failure(record, spec)
@@ -39,7 +36,7 @@ def _named(plan: Plan[Any], record: Record, spec: Spec) -> Any:
         raise
 
 
-def run(plan: Plan[F]) -> F:
+def run[F](plan: Plan[F]) -> F:
     """Responses that are stacked, with a row for each problem, give a batch, and a formula
     with several gives a dictionary of fits."""
     y = plan.y
@@ -54,7 +51,7 @@ def run(plan: Plan[F]) -> F:
     return finish(plan.model, plan.model.solve(design, spec, plan), spec)
 
 
-def planner(make: Callable[Arguments, Plan[F]]) -> Callable[Arguments, Plan[F]]:
+def planner[**Arguments, F](make: Callable[Arguments, Plan[F]]) -> Callable[Arguments, Plan[F]]:
     """The same function, with messages for calls that do not fit it."""
     signature, checked = inspect.signature(make), explained(make)
     own = {name for name, each in signature.parameters.items() if each.kind == each.KEYWORD_ONLY}
@@ -69,7 +66,7 @@ def planner(make: Callable[Arguments, Plan[F]]) -> Callable[Arguments, Plan[F]]:
     return plan
 
 
-def estimator(make: Callable[Arguments, Plan[F]]) -> Callable[Arguments, F]:
+def estimator[**Arguments, F](make: Callable[Arguments, Plan[F]]) -> Callable[Arguments, F]:
     """Turn a function that makes a plan into one that runs it.
 
     The result's attribute ``plan`` takes the same arguments, and hands the plan to a batch or a

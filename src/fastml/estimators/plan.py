@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,20 +17,19 @@ from ..families.layout import parameters_of
 from .design import build_design
 from .options import whole_number
 
-F = TypeVar("F", covariant=True)
 _SHARED_ROLES = "weights", "freq", "offset"
 _FLAGS = frozenset({"intercept", "progress"})
 _FLAG_TYPES = (int, np.bool_, np.integer)
 
 
-class Model(NamedTuple, Generic[F]):
+class Model[F](NamedTuple):
     """An estimator. ``family`` may be a function of the layout, as where the response's levels
     decide it. ``keys`` are the shared options that it takes. ``solve_together`` fits several
     outcomes on the same rows at once, or gives None."""
 
     name: str
     family: Family | Callable[[Layout], Family]
-    solve: Callable[[Design, Spec, "Plan[Any]"], Record]
+    solve: Callable[[Design, Spec, Plan[Any]], Record]
     result: Callable[[Record, Spec], F]
     keys: frozenset[str]
     method: Method
@@ -40,7 +39,7 @@ class Model(NamedTuple, Generic[F]):
     solve_together: Callable[..., list[Record] | None] | None = None
 
 
-class Plan(NamedTuple, Generic[F]):
+class Plan[F](NamedTuple):
     """``options`` are those that the model's solver reads. Without ``kind``, the covariance is
     the default one."""
 
@@ -69,7 +68,7 @@ def _require_flag(name: str, value: Any) -> None:
         raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
-def make_plan(
+def make_plan[F](
     model: Model[F],
     y: Any,
     X: Any,

@@ -29,7 +29,7 @@ from .clogit import MATCHED_SETS
 from .cox import RISK_SETS
 from .instrumental import METHODS
 from .linear import OLS
-from .plan import Plan
+from .plan import Model, Plan
 from .stratified import refitted
 
 # Rows are the fitted ones if they give the same fit to within this share. Another order of the
@@ -84,7 +84,8 @@ def _same_regression(new: Record, old: Record) -> bool:
 @revised.register
 def _of_least_squares(fit: LinearFit, vcov: Any, data: Data, rows: Options) -> LinearFit:
     """There is no search to spare, and the covariance needs the same projections as the fit."""
-    old, spec, model = fit._record, fit._spec, OLS
+    old, spec = fit._record, fit._spec
+    model: Model[Any] = OLS
     if isinstance(fit, FirstStageFit):
         raise InputError(
             "Give the covariance to the fit with instruments, and take its first stage."

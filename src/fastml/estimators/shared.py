@@ -74,7 +74,7 @@ class Shared(NamedTuple):
     jacobian: Floats
 
     @classmethod
-    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> "Shared":
+    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> Shared:
         working, block = template.columns, design.source
         assert working is not None and isinstance(block, Block)
         columns = along(template, spec, block, list((working.whitener[0] * working.used[0]).T))

@@ -45,7 +45,7 @@ def _fill(
     try:
         for (place, sign), term in zip(places, terms, strict=True):
             np.multiply(term, sign, out=out[place])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         more = ", then the derivative in the extra parameter, the mixed one and its second"
         raise InputError(
             f"The function must return {'three' if len(index) == 1 else 'six'} arrays like its "

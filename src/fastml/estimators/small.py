@@ -64,7 +64,7 @@ class Small(NamedTuple):
     model: Model
 
     @classmethod
-    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> "Small | None":
+    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> Small | None:
         """None unless the model has an intercept, or a constant as its first column."""
         measures, (scale, shift) = template.measures[0], template.basis
         column = int(measures["replaced"])

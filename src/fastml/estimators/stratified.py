@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,6 @@ from .likelihood import coefficients_from, maximum_record, model_of, require_rob
 from .options import limits_of
 from .plan import Model, Plan
 
-F = TypeVar("F")
-
 # Levels whose coefficients run off at rates this near to one another stay together.
 _SAME_RATE = 1e-4
 # The information at the last point of a search is this near to that at the estimates.
@@ -49,7 +47,7 @@ class Comparison(NamedTuple):
     likelihood: Callable[[Sample, Spec], Any]
     scores: Callable[[Any, Sample, Columns, Floats], Floats]
     monotone: str
-    complete: Callable[[Record, Design, "Fitted"], Record]
+    complete: Callable[[Record, Design, Fitted], Record]
     counted: Callable[[Any, Sample], float] | None = None  # the rows that count, if not all do
 
 
@@ -252,7 +250,7 @@ def _without_effects(family: Family, layout: Layout) -> Family:
     return family
 
 
-def stratified_model(
+def stratified_model[F](
     name: str, family: Family, result: Callable[[Record, Spec], F], comparison: Comparison
 ) -> Model[F]:
     model = model_of(name, partial(_without_effects, family), result)

@@ -93,7 +93,7 @@ class Within(NamedTuple):
     inflation: float = 1.0  # of a standard error, for the degrees of freedom that the effects take
 
     @classmethod
-    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> "Within | None":
+    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> Within | None:
         """From the design of one problem. None unless it uses every row and every level."""
         factors, n = design.absorbed, int(template.tally["seen"][0])
         sizes = [each.size for each in factors]

@@ -87,12 +87,12 @@ class Factor(NamedTuple):
     def coding(self, place: Array, reduced: bool) -> Array:
         """For keys at these places among the levels: the column that is one, or a row of values."""
         if reduced and self.contrasts is not None:
-            return np.ascontiguousarray(self.contrasts[np.append(place, 0)], float)
+            return np.ascontiguousarray(self.contrasts[np.r_[place, 0]], float)
         dummies = list(self.dummies(reduced))
         slots = np.full(len(self.levels) + 1, -1, np.int32)
         slots[dummies] = range(len(dummies))
         # The kernels take the width from the largest slot, so a spare key has the last column.
-        return slots[np.append(place, dummies[-1])]
+        return slots[np.r_[place, dummies[-1]]]
 
 
 def _dummies(levels: tuple[Any, ...], base: Sequence[int], prefix: str, full: Any) -> Factor:

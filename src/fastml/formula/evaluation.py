@@ -161,7 +161,7 @@ class Scope:
         inputs = [self.value(child) for child in children(node)]
         try:
             return self.apply(node, inputs)
-        except (ValueError, TypeError, IndexError):
+        except ValueError, TypeError, IndexError:
             # A column with no value at all, as in a schema or an incomplete record, has no type.
             gaps = [each.missing for each in inputs if isinstance(each, Value)]
             if not self.frame.length or any(each is not None and each.all() for each in gaps):

@@ -72,7 +72,7 @@ def _same(left: Any, right: Any) -> bool:
     if isinstance(left, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     if isinstance(left, tuple | list):
-        return len(left) == len(right) and all(map(_same, left, right))
+        return len(left) == len(right) and all(map(_same, left, right, strict=True))
     if isinstance(left, np.ndarray | float):
         return np.array_equal(left, right, equal_nan=np.asarray(left).dtype.kind == "f")
     return bool(left == right)

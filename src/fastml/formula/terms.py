@@ -156,7 +156,7 @@ def parse(text: str, keywords: tuple[str, ...] = ()) -> Parsed:
         reason = _COLOURS.sub("", getattr(error, "msg", str(error))).partition("\n")[0]
         reason = masked.restored(reason) if masked else reason
         raise _unreadable(text, reason.rstrip(".") + ".") from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise _unreadable(text, f"an expression may nest {MAX_DEPTH} operations at most.") from None
     left = None
     if _symbol(tree) == "~":

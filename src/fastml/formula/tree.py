@@ -25,8 +25,8 @@ class Call(NamedTuple):
     """``function`` names a row-wise function, a learned transform or one of the ``SHIFTS``."""
 
     function: str
-    arguments: tuple["Node", ...]
-    keywords: tuple[tuple[str, "Node"], ...] = ()
+    arguments: tuple[Node, ...]
+    keywords: tuple[tuple[str, Node], ...] = ()
 
 
 class OnlyFor(NamedTuple):
@@ -42,8 +42,8 @@ class Opaque(NamedTuple):
 
     name: str
     function: Callable[..., Any] | None
-    arguments: tuple["Node", ...]
-    keywords: tuple[tuple[str, "Node"], ...] = ()
+    arguments: tuple[Node, ...]
+    keywords: tuple[tuple[str, Node], ...] = ()
     rowwise: bool = False  # it is a ufunc, or has passed the test on parts of the data
     only_for: OnlyFor | None = None
     state: dict[str, Any] | None = None  # of a stateful transform written for formulaic

@@ -185,7 +185,7 @@ def _learned(
         before, used = used, fitted_rows(structure, values, rows)
         if beyond is not None:
             used = (used[0] | (before[0] & beyond), used[1] | (before[1] & beyond))
-        if all(map(np.array_equal, before, used)):
+        if all(map(np.array_equal, before, used, strict=True)):
             break
     return learned, values
 

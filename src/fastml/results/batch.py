@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -25,18 +25,13 @@ from .linear import OVERALL
 from .parts import Failure, Part
 
 if TYPE_CHECKING:
-    import typing_extensions
     from pandas import DataFrame
-
-    F = typing_extensions.TypeVar("F", default=Fit, covariant=True)
-else:  # a type variable takes a default from Python 3.13
-    F = TypeVar("F", covariant=True)
 
 _MOST_NAMES = 12  # in the line that is printed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch(Generic[F]):
+class Batch[F = Fit]:
     """Many fits of one model. Arrays have a row per problem, of NaN if it failed.
 
     ``batch[i]`` is problem i as an ordinary result, or raises the error that its fit would. A
@@ -186,7 +181,7 @@ class Batch(Generic[F]):
         return on_rows(self._parts, data, options, self._groups(by), residuals=True)
 
     @explained
-    def to_frame(self, *, level: float = 0.95) -> "DataFrame":
+    def to_frame(self, *, level: float = 0.95) -> DataFrame:
         """A pandas frame with a row for each problem and parameter."""
         import pandas as pd
 
@@ -208,7 +203,7 @@ class Batch(Generic[F]):
         )
 
     @property
-    def loc(self) -> "ByKey[F]":
+    def loc(self) -> ByKey[F]:
         """``batch.loc[key]`` is the fit with that key, and a list of keys gives a batch."""
         return ByKey(self)
 
@@ -222,7 +217,7 @@ class Batch(Generic[F]):
         return (self[problem] for problem in range(len(self)))
 
     @overload
-    def __getitem__(self, key: slice | list[Any] | Array) -> "Batch[F]": ...
+    def __getitem__(self, key: slice | list[Any] | Array) -> Batch[F]: ...
     @overload
     def __getitem__(self, key: int | np.integer | str | tuple[Any, ...]) -> F: ...
     def __getitem__(self, key: Any) -> Any:
@@ -258,7 +253,7 @@ class Batch(Generic[F]):
         part = int(np.searchsorted(self._starts, problem, "right")) - 1
         return self._parts[part].member(problem - self._starts[part])
 
-    def _take(self, chosen: Array) -> "Batch[F]":
+    def _take(self, chosen: Array) -> Batch[F]:
         if chosen.ndim != 1 or not len(chosen):
             raise PositionError("That picks no fit from the batch.")
         owner = np.searchsorted(self._starts, chosen, "right") - 1
@@ -325,7 +320,7 @@ class Batch(Generic[F]):
 
 
 @dataclass(frozen=True)
-class ByKey(Generic[F]):
+class ByKey[F]:
     """Looks up a batch's fits by their keys."""
 
     _batch: Batch[F]

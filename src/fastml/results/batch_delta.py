@@ -28,7 +28,7 @@ def _on_one(function: Function, params: Floats, names: tuple[str, ...]) -> Float
     value = function(by_name(params.copy(), names))
     try:
         return np.asarray(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The function must return a number or an array of numbers.") from None
 
 
@@ -36,7 +36,7 @@ def _acts_on_each(function: Function, params: Floats, names: tuple[str, ...]) ->
     """The values, or None if the function needs single numbers or would mix the problems."""
     try:
         values = _on_columns(function, params, names)
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         return None
     if len(values) != len(params):
         return None

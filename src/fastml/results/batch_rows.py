@@ -65,7 +65,7 @@ class Rows(NamedTuple):
     data: Sequence[Any]
     options: Mapping[str, Any]
 
-    def changed(self, change: Any) -> "Rows":
+    def changed(self, change: Any) -> Rows:
         return Rows(
             [change(each) for each in self.data], {k: change(v) for k, v in self.options.items()}
         )

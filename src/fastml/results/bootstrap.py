@@ -1,7 +1,7 @@
 """The results of the bootstraps."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -14,18 +14,13 @@ from ..habits import check_choice, explained
 from .fit import Fit
 
 if TYPE_CHECKING:
-    import typing_extensions
     from pandas import DataFrame
-
-    F = typing_extensions.TypeVar("F", default=Fit, covariant=True)
-else:  # a type variable takes a default from Python 3.13
-    F = TypeVar("F", covariant=True)
 
 Method = Literal["percentile", "studentized", "studentised"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(Generic[F]):
+class Bootstrap[F = Fit]:
     """The result of ``bootstrap``.
 
     Attributes
@@ -88,7 +83,7 @@ class Bootstrap(Generic[F]):
         return self.coefficients()[name]
 
     @explained
-    def to_frame(self, *, level: float = 0.95, method: Method = "percentile") -> "DataFrame":
+    def to_frame(self, *, level: float = 0.95, method: Method = "percentile") -> DataFrame:
         """The table as a pandas frame."""
         return self.coefficients(level=level, method=method).to_frame()
 

@@ -142,9 +142,9 @@ class DurationFit(SpellFit):
         self,
         *data: Any,
         kind: Literal["fitted", "cox_snell", "scale", "qq"] = "fitted",
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **rows: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw residuals against the "fitted" index, or check the "cox_snell" ones.
 
         If the model is right, the cumulative hazard of those lies along the diagonal. "fitted"
@@ -159,11 +159,11 @@ class DurationFit(SpellFit):
         self,
         *data: Any,
         at: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         level: float = 0.95,
         times: Any = None,
         **rows: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """As ``plot_survival``, for the hazard, over the Kaplan-Meier curve's rates."""
         request = survival_plots.Request(data, at, times, level, rows, ax)
         return survival_plots.plot_hazard(self._curves, self.hazard, request)

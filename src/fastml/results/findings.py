@@ -44,7 +44,7 @@ def _numbers(given: Any) -> Floats:
     try:
         if given is not None and not isinstance(given, str):
             return np.asarray(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise _unreadable(given)
 

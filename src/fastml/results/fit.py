@@ -211,7 +211,7 @@ class Fit(Explained, TableProtocol):
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and find_name(name, self.names) is not None
 
-    def to_frame(self, *, level: float = 0.95) -> "DataFrame":
+    def to_frame(self, *, level: float = 0.95) -> DataFrame:
         """The table as a pandas frame, indexed by name."""
         return self.coefficients(level=level).to_frame()
 
@@ -298,12 +298,12 @@ class Fit(Explained, TableProtocol):
 
     def plot(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         level: float = 0.95,
         names: str | Sequence[str] | None = None,
         term: str | Sequence[str] | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the coefficients with their intervals, and return the matplotlib Axes.
 
         By default it shows all but intercepts and extra parameters. A ``term`` that is one

@@ -125,7 +125,7 @@ class IVFit(LinearFit):
             values = [given.get(j, np.nan) for j in range(len(endog))]
         try:
             null = np.broadcast_to(np.asarray(values, float), len(endog))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             null = np.array([np.nan])
         if not np.isfinite(null).all():
             raise InputError(f"values needs a finite number for each of {listing(endog)}.")

@@ -1,15 +1,13 @@
 """The fits of a formula with several outcomes."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from ..analysis.names import position_of
 from .fit import Fit
 
-F = TypeVar("F", bound=Fit)
 
-
-class Outcomes(Mapping[str, F]):
+class Outcomes[F: Fit](Mapping[str, F]):
     """The result of a formula such as "y1 + y2 ~ x": a dictionary of fits by response.
 
     ``fits["y2"]`` and ``fits[1]`` are the same fit, and it equals that of "y2 ~ x".

@@ -174,7 +174,7 @@ class Stacked:
             record = record._replace(effects=_with_values(record.effects, self.effects[problem]))
         return self.result(record, self.spec)
 
-    def take(self, chosen: Array) -> "Stacked":
+    def take(self, chosen: Array) -> Stacked:
         if len(self) == len(chosen) == 1:
             return self
         record = map_arrays(lambda values: _take(values, chosen), self.record)
@@ -296,7 +296,7 @@ class Singles:
     def member(self, problem: int) -> Any:
         return self.results[problem]
 
-    def take(self, chosen: Array) -> "Singles":
+    def take(self, chosen: Array) -> Singles:
         return Singles([self.results[problem] for problem in chosen], self.names)
 
 

@@ -110,7 +110,7 @@ class Simulation:
         return {estimator: dict(causes) for estimator, causes in counts.items()}
 
     @property
-    def draws(self) -> "DataFrame":
+    def draws(self) -> DataFrame:
         """With ``keep_draws=True``, a pandas frame with a row for each replication and quantity."""
         import pandas as pd
 
@@ -124,7 +124,7 @@ class Simulation:
                 frames.append(pd.DataFrame(self._labels(row) | {"replication": numbers} | given))
         return pd.concat(frames, ignore_index=True)
 
-    def select(self, **values: object) -> "Simulation":
+    def select(self, **values: object) -> Simulation:
         """The cells of the grid that have these values, as in ``select(n=50)``."""
         cells = self._cells
         for name, value in values.items():
@@ -152,7 +152,7 @@ class Simulation:
         lower, upper = value - _Z * se, value + _Z * se
         return Estimate(value, se, lower, upper, 0.95, names=MEASURES, labels=labels or None)
 
-    def to_frame(self) -> "DataFrame":
+    def to_frame(self) -> DataFrame:
         """A pandas frame by cell, estimator and parameter. Monte Carlo errors end in _mcse."""
         import pandas as pd
 
@@ -249,7 +249,7 @@ class Simulation:
     def _table(self) -> Table:
         rows = self._rows
         columns: dict[str, Any] = {
-            name: list(map(_shown, value, se))
+            name: list(map(_shown, value, se, strict=True))
             for name, value, se in zip(MEASURES, *self._measures(rows), strict=True)
             if not np.isnan(value).all()
         }

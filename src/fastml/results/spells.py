@@ -102,11 +102,11 @@ class SpellFit(LikelihoodFit):
         self,
         *data: Any,
         at: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         level: float = 0.95,
         times: Any = None,
         **rows: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw survival curves with bands, over the Kaplan-Meier curve of the data if it is given.
 
         There is a curve for each row of ``at``. Without it, the curve is the average of the
@@ -119,9 +119,9 @@ class SpellFit(LikelihoodFit):
         self,
         *data: Any,
         kind: Literal["fitted", "cox_snell"] = "fitted",
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **rows: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw deviance residuals against the "fitted" index, or check the "cox_snell" ones.
 
         If the model is right, the cumulative hazard of those lies along the diagonal.

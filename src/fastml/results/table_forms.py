@@ -68,7 +68,9 @@ def as_text(grid: Any) -> str:
     lines = [grid.caption, rule] if grid.caption else [rule]
     for block in blocks:
         for label, *cells in block:
-            lines.append("  ".join([label.ljust(first), *map(centred, cells, widths)]).rstrip())
+            lines.append(
+                "  ".join([label.ljust(first), *map(centred, cells, widths, strict=True)]).rstrip()
+            )
         lines.append(rule)
     for note in grid.notes.splitlines():
         lines += textwrap.wrap(note, max(len(rule), _LEAST_NOTE_WIDTH))
@@ -89,7 +91,7 @@ def as_markdown(grid: Any) -> str:
     rows = [list(map(literal, row)) for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, [":".ljust(widths[0], "-"), *(f":{'-' * (w - 2)}:" for w in widths[1:])])
-    body = "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    body = "\n".join(f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in rows)
     return "\n\n".join(filter(None, [literal(grid.caption or ""), body, literal(grid.notes)]))
 
 

@@ -97,7 +97,7 @@ def label_of(name: str, labels: Mapping[str, str], template: str) -> str:
         return template.format(
             variable=labels.get(variable, variable), value=value, value_int=whole
         )
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError("cat_template may hold {variable} and {value}.") from None
 
 

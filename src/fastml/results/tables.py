@@ -29,7 +29,7 @@ _MOST_COLUMNS = 50
 
 
 @overload
-def table(fits: object, form: Literal["word"], **options: Any) -> "Document": ...
+def table(fits: object, form: Literal["word"], **options: Any) -> Document: ...
 @overload
 def table(
     fits: object, form: Literal["latex", "html", "text", "markdown"] = "latex", **options: Any

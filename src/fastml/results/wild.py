@@ -45,8 +45,9 @@ class WildBootstrap(Explained):
         estimate, se, lower, upper, tvalue, pvalue = np.array(
             [self.estimate, self.se, self.lower, self.upper, self.statistic, self.pvalue]
         )[:, None]
+        # The statistic is a t ratio, but the draws take the place of its degrees of freedom.
         return Estimate(
-            estimate, se, lower, upper, self.level, tvalue=tvalue, pvalue=pvalue, names=(self.name,)
+            estimate, se, lower, upper, self.level, tvalue, pvalue, names=(self.name,), df=np.nan
         )
 
     def to_frame(self) -> Any:

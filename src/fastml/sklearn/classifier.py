@@ -80,7 +80,8 @@ class LogisticRegression(ClassifierMixin, Likelihood):
         shares = np.where(codes == classes[:, None], 1, _NUDGE) * (
             1 if weights is None else weights
         )
-        copies = (sparse.vstack if sparse.issparse(X) else np.vstack)([X] * len(classes))
+        stack: Any = sparse.vstack if sparse.issparse(X) else np.vstack
+        copies = stack([X] * len(classes))
         return mlogit(classes.repeat(len(codes)), copies, weights=shares.ravel(), **options)
 
     def _store(self, indices: Floats) -> None:

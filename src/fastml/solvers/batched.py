@@ -1,15 +1,13 @@
 """Records whose arrays have a leading axis of problems. A single fit is a batch of one."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .._kernels.linalg.status import Status
 from .._kernels.tiles.marks import count
 from .._types import Array, Flags
-
-T = TypeVar("T")
 
 OK = int(Status.OK)  # NumPy compares with a plain integer several times faster
 
@@ -21,7 +19,7 @@ def failed(status: Array, where: Flags, cause: Status) -> Array:
     return np.where(where & (status == OK), np.int32(cause), status)
 
 
-def map_arrays(function: Callable[..., Any], record: T, *others: T) -> T:
+def map_arrays[T](function: Callable[..., Any], record: T, *others: T) -> T:
     """A record like the first, with a function of the records' arrays in place of each."""
     if isinstance(record, np.ndarray):
         return function(record, *others)
@@ -34,12 +32,12 @@ def map_arrays(function: Callable[..., Any], record: T, *others: T) -> T:
     return type(record)(*parts) if hasattr(record, "_fields") else tuple(parts)  # type: ignore[return-value]
 
 
-def member(record: T, problem: int) -> T:
+def member[T](record: T, problem: int) -> T:
     """One problem, as a batch of one that shares no memory with the rest."""
     return map_arrays(lambda values: values[problem : problem + 1].copy(), record)
 
 
-def with_member(record: T, problem: int, single: T) -> T:
+def with_member[T](record: T, problem: int, single: T) -> T:
     """The batch with one problem replaced."""
     return map_arrays(
         lambda values, own: np.concatenate([values[:problem], own, values[problem + 1 :]]),
@@ -48,7 +46,7 @@ def with_member(record: T, problem: int, single: T) -> T:
     )
 
 
-def choose(where: Flags, marked: T, others: T) -> T:
+def choose[T](where: Flags, marked: T, others: T) -> T:
     """One record's problems where they are marked, and the other's elsewhere."""
     if count(where) == len(where):
         return marked

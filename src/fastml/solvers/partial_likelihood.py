@@ -129,7 +129,7 @@ class PartialLikelihood:
         sums = columns.working(shares.loglik, *found[:2])
         return Cells(columns, theta, sums, shares, log_risk, *found[2:])
 
-    def sample(self) -> "PartialLikelihood | None":
+    def sample(self) -> PartialLikelihood | None:
         thinned = self.spells.take(slice(None, None, THINNING))
         events = np.count_nonzero(thinned.event)
         if events < max(_LEAST_EVENTS, _EVENTS_PER_COLUMN * self.block.rows.width):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from .._kernels.tiles.scaling import Basis
 from .._types import Array, Floats
 from ..data.block import Block
 from ..data.threads import map_merge
-
-T = TypeVar("T")
 
 _SAME = 1e-5  # ten times the overlap that a monotone direction may have by error
 
@@ -28,7 +26,7 @@ class Sums(NamedTuple):
     information: Floats
 
     @classmethod
-    def undefined(cls, size: int) -> "Sums":
+    def undefined(cls, size: int) -> Sums:
         return cls(np.nan, np.full(size, np.nan), np.full((size, size), np.nan))
 
 
@@ -86,7 +84,7 @@ class Runs(NamedTuple):
     edges: Sequence[int]
     threads: int | None
 
-    def map(self, task: Callable[[Rows, slice], T]) -> list[T]:
+    def map[T](self, task: Callable[[Rows, slice], T]) -> list[T]:
         """``task(rows, their positions)`` for each run."""
         return _each(lambda i: task(self.parts[i], self.positions(i)), self.edges, self.threads)
 
@@ -122,7 +120,7 @@ class Runs(NamedTuple):
         return total
 
 
-def _each(task: Callable[[int], T], edges: Sequence[int], threads: int | None) -> list[T]:
+def _each[T](task: Callable[[int], T], edges: Sequence[int], threads: int | None) -> list[T]:
     return map_merge(lambda i: [task(i)], len(edges) - 1, add, threads)
 
 

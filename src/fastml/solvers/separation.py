@@ -8,7 +8,7 @@ shows the separation at once, and a linear programme settles the rest.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from ..data.block import Block, Source
 from .coordinates import Coordinates, Point, coordinates_of
 from .first_pass import FirstPass, first_pass, in_basis
 from .problem import Problem, spaces_of
-
-T = TypeVar("T")
 
 # A row may be on the wrong side by this much of the largest margin: it covers the rounding in a
 # direction, and overlap this slight would put the estimate near 1e9.
@@ -43,7 +41,7 @@ def _without(mark: Callable[..., Flags], args: Sequence[Any], block: Block) -> B
     return block.without_rows({number: marks[number, : lengths[number]] for number in marked})
 
 
-def _visit(omit: Callable[[Block], Block], task: Callable[[Block], T], block: Block) -> T:
+def _visit[T](omit: Callable[[Block], Block], task: Callable[[Block], T], block: Block) -> T:
     return task(omit(block))
 
 
@@ -59,10 +57,10 @@ class _Remaining:
     def __init__(self, stream: Source, omit: Callable[[Block], Block]) -> None:
         self._stream, self._omit, self.pieces = stream, omit, getattr(stream, "pieces", 1)
 
-    def reduce(self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, task: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return self._stream.reduce(partial(_visit, self._omit, task), merge)
 
-    def run(self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
+    def run[T](self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
         return self.reduce(partial(_run, kernel, merge, args), merge)
 
 
@@ -106,7 +104,7 @@ def _along(problem: Problem, direction: Floats, active: Flags) -> Point:
 
 
 def _largest(first: Sequence[Floats], second: Sequence[Floats]) -> tuple[Floats, ...]:
-    return tuple(map(np.maximum, first, second))
+    return tuple(map(np.maximum, first, second, strict=True))
 
 
 def margin_along(

@@ -100,7 +100,7 @@ class Stage(NamedTuple):
     def information_per_row(self) -> Floats:
         return self.maximum.here.information[0] / self.objective.likelihood.mass
 
-    def ended(self, status: Status) -> "Stage":
+    def ended(self, status: Status) -> Stage:
         return self._replace(maximum=self.maximum._replace(status=np.array([status], np.int32)))
 
 

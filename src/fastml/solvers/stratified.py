@@ -48,7 +48,7 @@ class Likelihood(Protocol):
 
     def sums(self, columns: Columns, theta: Floats) -> Sums: ...
 
-    def sample(self) -> "Likelihood | None":
+    def sample(self) -> Likelihood | None:
         """That of a part of the rows, if they are so many that it saves time to start there."""
 
     def margins(self, columns: Columns, direction: Floats) -> tuple[float, float]:

@@ -23,7 +23,7 @@ class Spells(NamedTuple):
     weight: Floats | None = None
     freq: Floats | None = None
 
-    def take(self, rows: Array | slice) -> "Spells":
+    def take(self, rows: Array | slice) -> Spells:
         return Spells._make(None if values is None else values[rows] for values in self)
 
 

@@ -170,7 +170,8 @@ class UserLikelihood:
             for _ in range(_MOST_PROBES):
                 with np.errstate(all="ignore"):
                     step = _PROBE * units[j] * axis
-                    squares = sum((self.values(theta + h) - centre) ** 2 for h in (step, -step))
+                    up, down = self.values(theta + step), self.values(theta - step)
+                    squares = (up - centre) ** 2 + (down - centre) ** 2
                     moved = np.sqrt(self.weights @ squares / (2 * self.mass)) / (_PROBE * unit)
                 if 1 / _UNIT_SLACK < moved < _UNIT_SLACK:
                     break

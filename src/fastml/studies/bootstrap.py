@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import add
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,6 @@ from .executors import run_tasks, streams_of
 from .functions import attempt, counting_warnings, names_in, require_function
 from .limits import MOST_DRAWS, MOST_KEPT, check_kept, within
 from .resampling import Call, Clusters, count_rows, ids_of, resample, same_ids
-
-F = TypeVar("F")
 
 _VALUES_PER_ROW = 4  # that a draw holds: its picks, their counts and the frequencies
 _RUN_WHOLE = 10  # draws in a task for a user's function
@@ -191,7 +189,7 @@ def _one_grouping(cluster: Any, vcov: Any) -> Any:
 
 
 @explained
-def bootstrap(
+def bootstrap[F](
     estimator: Callable[..., F],
     y: Any,
     X: Any = None,

@@ -6,7 +6,7 @@ Results merge in an order that depends on the numbers alone, so every way gives 
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from ..data.parcels import Parcel
 from ..data.threads import Tree, default_threads, map_merge, one_thread
 from ..errors import InputError
 
-T = TypeVar("T")
 Streams = Callable[[int], np.random.Generator]
 
 _QUEUED = 4  # tasks for each worker: enough that none waits, few enough to bound the memory
@@ -28,7 +27,7 @@ def streams_of(seed: Any) -> Streams:
     """A generator for each task, which depends on the seed and the task's number."""
     try:
         return partial(_stream, np.random.default_rng(seed).integers(2**63, size=4).tolist())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"seed must be a whole number, 0 or more, or a NumPy Generator, not {seed!r}."
         ) from None
@@ -39,7 +38,7 @@ def _run(task: Parcel, number: int) -> Parcel:
         return Parcel(task.value(number))
 
 
-def _on_executor(
+def _on_executor[T](
     task: Parcel, count: int, merge: Callable[[T, T], T], executor: Any, done: Callable[[int], Any]
 ) -> T:
     if not callable(getattr(executor, "submit", None)):
@@ -65,7 +64,7 @@ def _on_executor(
     return tree.result()
 
 
-def run_tasks(
+def run_tasks[T](
     task: Callable[[int], T],
     count: int,
     merge: Callable[[T, T], T],

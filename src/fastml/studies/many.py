@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +28,6 @@ from ..habits import explained
 from ..results.batch import Batch
 from .functions import require_function, run_each
 from .resampling import Call, count_rows, ids_of, with_rows, within_options
-
-F = TypeVar("F")
 
 
 def _by_problem(given: Any, rows: int | None) -> tuple[Any, Array | None]:
@@ -115,7 +113,7 @@ def _each_problem(estimator: Any, call: Call, varying: Array | None = None) -> B
 
 
 @explained
-def fit_many(
+def fit_many[F](
     estimator: Callable[..., F], Y: Any, X: Any = None, *, varying: Any = None, **options: Any
 ) -> Batch[F]:
     """Fit one model to many data sets of one size.
@@ -194,7 +192,7 @@ def _sorted_groups(ways: Sequence[Codes], names: Sequence[Any]) -> tuple[Array, 
 
 
 @explained
-def fit_by(
+def fit_by[F](
     estimator: Callable[..., F], y: Any, X: Any = None, *, by: Any, **options: Any
 ) -> Batch[F]:
     """Fit one model to each group of rows.

@@ -44,7 +44,7 @@ class Call(NamedTuple):
         given = (self.options.get("data"), self.X, self.y)
         return next((each for each in given if is_frame(each) or isinstance(each, dict)), None)
 
-    def changed(self, change: Callable[[Any], Any]) -> "Call":
+    def changed(self, change: Callable[[Any], Any]) -> Call:
         """With ``change`` applied to every argument that may hold rows."""
         options = {
             name: given if name in _NOT_ROWS else change(given)
@@ -151,7 +151,7 @@ class Clusters:
     ordered: bool
 
     @classmethod
-    def of(cls, given: Any, labels: Codes) -> "Clusters":
+    def of(cls, given: Any, labels: Codes) -> Clusters:
         order, bounds = sort_by(np.ascontiguousarray(labels.codes), len(labels.keys))
         present = np.diff(bounds) > 0
         starts = np.append(bounds[:-1][present], bounds[-1])

@@ -48,7 +48,7 @@ def _by_name(given: Any, names: Sequence[str], what: str) -> dict[str, float]:
         if not values.ndim or not names:
             return dict.fromkeys(names, float(values.flat[0]))
         return dict(zip(names, map(float, values), strict=True))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{what} needs a number for each of {listing(names)}, or some of them by name."
         ) from None

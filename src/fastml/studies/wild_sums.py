@@ -42,7 +42,7 @@ def _visit(points: list[Point], block: Block) -> list[Sums]:
 
 
 def _merge(first: list[Sums], second: list[Sums]) -> list[Sums]:
-    return list(map(merge_sums, first, second))
+    return list(map(merge_sums, first, second, strict=True))
 
 
 def _residuals(block: Block, point: Point) -> Floats:

@@ -28,13 +28,13 @@ class Basis(NamedTuple):
     def response_shift(self) -> Floats:
         return self.shift[:, -1]
 
-    def with_plain_response(self) -> "Basis":
+    def with_plain_response(self) -> Basis:
         """The same basis, with the response in the user's own units."""
         scale, shift = self.scale.copy(), self.shift.copy()
         scale[:, -1], shift[:, -1] = 1, 0
         return Basis(scale, shift)
 
-    def leading(self, columns: int) -> "Basis":
+    def leading(self, columns: int) -> Basis:
         """The basis of a tile with just the constant, that many regressors and the response."""
         places = [*range(1 + columns), -1]
         return Basis(self.scale.take(places, 1), self.shift.take(places, 1))

@@ -48,7 +48,7 @@ class Absorption(NamedTuple):
     def graph(self) -> Graph:
         return self.projection.graph
 
-    def of_columns(self, places: list[int], first: FirstPass) -> "Absorption":
+    def of_columns(self, places: list[int], first: FirstPass) -> Absorption:
         """The same for a tile of these columns, which ``first`` summarises. Its block is not."""
         table = np.ascontiguousarray(self.table[:, places])
         return self._replace(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from ...data.threads import map_merge
 from ...errors import InputError
 from .factors import ROWS_PER_TASK, AbsorbedFactor, Sample, slope_basis, threads_for
 
-T = TypeVar("T")
 Term = tuple[Array, Floats | None, int]  # codes, multipliers and the first column: see Dummies
 
 MAX_ROWS = 2**31 - 1  # rows are numbered in 32 bits
@@ -40,7 +39,7 @@ def task_edges(rows: int, levels: int) -> list[int]:
     return [rows * i // count for i in range(count + 1)]
 
 
-def over_ranges(
+def over_ranges[T](
     task: Callable[[int, int], T],
     edges: Sequence[int],
     threads: int | None,
@@ -105,14 +104,14 @@ class Graph:
         if self.others:
             self._group_rows()
 
-    def for_each(self, task: Callable[..., T], items: Sequence[object]) -> list[T]:
+    def for_each[T](self, task: Callable[..., T], items: Sequence[object]) -> list[T]:
         return map_merge(lambda i: [task(items[i])], len(items), list.__add__, self.threads)
 
     def _slopes(self, f: int) -> list[Floats]:
         basis = self.bases[f]
         return basis.columns if basis else []
 
-    def holding(self, columns: Array) -> "Graph":
+    def holding(self, columns: Array) -> Graph:
         """The same graph, in which these of the other factors' effects stay at zero."""
         graph = copy(self)
         graph.solved = self.solved & ~np.isin(np.arange(len(self.solved)), columns)

@@ -32,7 +32,7 @@ class Projection:
         self,
         graph: Graph,
         weights: Floats | None = None,
-        warm_start: "Projection | None" = None,
+        warm_start: Projection | None = None,
         masses: Floats | None = None,
     ) -> None:
         self.graph, self.weights = graph, weights
