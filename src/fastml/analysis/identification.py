@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Flags, Floats
+from .._types import Flags
 from ..solvers.space import mean_square_triangle
 from .record import Record, Spec
 
@@ -26,7 +26,7 @@ def tied_to_dropped(record: Record, spec: Spec, expected: Flags) -> Flags:
     named = np.arange(spec.parameters.size)[spec.parameters.named]
     lost = np.zeros(record.theta.shape, bool)
     lost[:, named] = ~record.kept & ~expected
-    lengths: Floats = np.hypot.reduce(record.jacobian, 2)
+    lengths = np.hypot.reduce(record.jacobian, 2, keepdims=True)
     for placed, span in zip(spec.parameters.indices, columns.spans, strict=True):
         problems = np.flatnonzero(lost[:, placed.parameters].any(1) & (record.status == 0))
         if span is None or span.triangle is None or not len(problems):
@@ -39,7 +39,7 @@ def tied_to_dropped(record: Record, spec: Spec, expected: Flags) -> Flags:
         thetas = working.mT @ unshifted * lost[problems][:, None, where]
         moves = np.abs(record.jacobian[problems][:, :, where] @ thetas)
         sizes = np.maximum(np.hypot.reduce(thetas, 1, keepdims=True), 1)
-        tied[problems] |= (moves > _TIED * lengths[problems, :, None] * sizes).any(2)
+        tied[problems] |= (moves > _TIED * lengths[problems] * sizes).any(2)
     return tied
 
 
