@@ -74,3 +74,26 @@ def test_refusals(frame, vcov, message):
     frame["date"], frame["text"] = pd.to_datetime(frame.time, unit="D"), frame.time.astype(str)
     with pytest.raises(fm.InputError, match=message):
         fm.ols("y ~ x", frame, vcov=vcov)
+
+
+@pytest.mark.parametrize("lags", [None, 2, 10])
+def test_waves_that_are_years_apart_are_refused(frame, lags):
+    frame["year"] = 1960 + 5 * frame.time
+    for vcov in fm.DriscollKraay("year", lags), fm.HAC(lags, time="year", unit="unit"):
+        with pytest.raises(fm.InputError, match="year // 5"):
+            fm.ols("y ~ x", frame, vcov=vcov)
+    frame["year"] += frame.time > 6
+    with pytest.raises(fm.InputError, match="reach nothing"):
+        fm.ols("y ~ x", frame, vcov=fm.DriscollKraay("year", 2))
+
+
+@pytest.mark.parametrize("step", ["h", "D", "W", "MS", "ME"])
+@pytest.mark.parametrize("start", ["2021-03-26 22:00", "2021-03-28", "2021-10-30 22:00"])
+def test_a_clock_change_is_no_gap(rng, step, start):
+    frame = dense.panel(rng)
+    frame["date"] = pd.date_range(start, periods=7, freq=step, tz="Europe/London")[frame.time]
+    by_count, by_date = (
+        fm.ols("y ~ lag(x)", frame, panel=("unit", time), vcov=fm.DriscollKraay(time, 2))
+        for time in ("time", "date")
+    )
+    np.testing.assert_allclose(by_date.se, by_count.se)

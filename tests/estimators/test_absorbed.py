@@ -53,6 +53,18 @@ def test_absorbed_equals_dummies(model, seed, factors, option, vcov):
     close(got.predict(data), want.predict(data), 1e-7)
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("model", ["poisson", "probit", "negbin"])
+@pytest.mark.parametrize("option", [{}, {"freq": "w"}])
+def test_the_outer_product_counts_the_effects_scores(rng, model, option):
+    data, estimator = panel(rng, model), getattr(fm, model)
+    data.loc[:5, "x"] = np.nan
+    got = estimator("y ~ x + z | b[v] + a", data, vcov="opg", **option)
+    want = estimator("y ~ x + z + C(b) * v + C(a)", data, vcov="opg", **option)
+    close(got.se, want.se[[want.names.index(name) for name in got.names]], 1e-6)
+    close(estimator("y ~ x + z | b[v] + a", data, **option).with_vcov("opg", data).se, got.se, 1e-6)
+
+
 def separated_by_programming(D, signs):
     """Maximise the sum of t, for 0 <= t <= 1, t <= sign z and z = D b zero in two-sided rows."""
     one_sided = signs != 0

@@ -258,3 +258,14 @@ def test_given_state_streams(data):
 def test_messages(data, terms, message):
     with pytest.raises(fm.InputError, match=message):
         fm.ols(f"y ~ {terms}", data)
+
+
+@pytest.mark.parametrize("convert", CONVERT)
+def test_a_reduction_of_some_rows(data, convert):
+    fit = fm.ols("y ~ I(x - x[finance > 0].mean())", convert(data))
+    known = data.dropna(subset=["y", "x"])
+    centre = known.x[known.finance > 0].mean()
+    close(fit.params, fm.ols("y ~ v", data.assign(v=data.x - centre)).params)
+    close(fit.predict({"x": centre}), fit.params[:1])
+    with pytest.raises(fm.InputError):
+        fm.ols("y ~ I(x - x[finance * 2].mean())", convert(data))

@@ -1,5 +1,6 @@
 """The error of a sum that depends on absorbed effects, against the delta method with dummies."""
 
+import dense
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,3 +40,40 @@ def test_the_sum_of_some_rows_means(rng, model, options):
     close(got**2, along @ full.vcov[: len(along), : len(along)] @ along, 1e-6)
     with pytest.raises(fm.InputError, match="fitted frame"):
         EffectErrors(record, spec, data.assign(y=data.y + 1), {})
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "vcov",
+    [
+        "HC1",
+        "HC3",
+        fm.Cluster("time"),
+        fm.HAC(2),
+        fm.HAC(time="time", unit="unit"),
+        fm.DriscollKraay("time", 1),
+    ],
+)
+def test_margins_equal_those_with_dummies_and_survive_saving(rng, tmp_path, vcov):
+    data = dense.panel(rng, periods=12)
+    fit = fm.poisson("count ~ x * z | unit", data, vcov=vcov, weights="w")
+    full = fm.poisson("count ~ x * z + C(unit)", data, vcov=vcov, weights="w")
+    fit.save(tmp_path / "fit")
+    for each in fit, fm.load(tmp_path / "fit"):
+        close(each.margins(data).se, full.margins(data, variables=["x", "z"]).se, 1e-6)
+
+
+@pytest.mark.once
+def test_the_effect_of_one_treated_cluster_has_no_error(rng):
+    data = dense.panel(rng).eval("treated = 1.0 * (unit == 2) * (time > 3)")
+    with pytest.warns(fm.CovarianceWarning):
+        fit = fm.poisson("count ~ x + treated | unit + time", data, vcov=fm.Cluster("unit"))
+    assert np.isnan(fit.margins(data, variables="treated").se)
+
+
+@pytest.mark.once
+def test_margins_under_cr2_have_their_coefficients_degrees_of_freedom(rng):
+    data, vcov = dense.panel(rng), fm.Cluster("unit", method="CR2")
+    for formula in "y ~ x + z | time", "y ~ x + z + C(time)":
+        fit = fm.ols(formula, data, vcov=vcov)
+        close(fit.margins(data, variables=["x", "z"]).upper, fit.coefficients()[["x", "z"]].upper)

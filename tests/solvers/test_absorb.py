@@ -1,5 +1,6 @@
 import warnings
 
+import dense
 import numpy as np
 import pandas as pd
 import pytest
@@ -204,3 +205,38 @@ def test_slopes_that_are_redundant_up_to_float32_rounding(panel):
     exact = panel.assign(age=panel.year - 1950 - np.sqrt(panel.firm))
     got, want = (fm.ols("y ~ x | firm[age] + year", exact.astype({"age": t})) for t in "fd")
     close([got.params, got.se, [got.df_resid]], [want.params, want.se, [want.df_resid]], 1e-6)
+
+
+@pytest.mark.once
+def test_effects_are_listed_in_their_declared_order(rng, tmp_path):
+    data = dense.panel(rng)
+    order = ["low", "unused", "mid", "high"]
+    data["size"] = pd.Categorical(np.take(order, data.time % 4), order, ordered=True)
+    data = data[data["size"] != "unused"]
+    fm.ols("y ~ x | unit + size", data).save(tmp_path / "fit")
+    effects = fm.load(tmp_path / "fit").effects["size"]
+    dummies = fm.ols("y ~ x + C(unit) + size", data).params[-2:]
+    assert list(effects) == ["low", "mid", "high"]
+    np.testing.assert_allclose(list(effects.values()), [0, *dummies], atol=1e-8)
+    assert next(iter(fm.ols("y ~ x | size^region", data).effects["size:region"])) == ("low", 0)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "absorbed", ["unit + unit[time]", "unit[time] + unit", "unit[time] + unit[z]"]
+)
+def test_a_factor_that_is_absorbed_twice_has_its_whole_effect(rng, absorbed):
+    data = dense.panel(rng)
+    fit = fm.ols(f"y ~ x | {absorbed}", data)
+    at_zero = fit.predict({"unit": range(9), "x": 0, "z": 0, "time": 0})
+    np.testing.assert_allclose(list(fit.effects["unit"].values()), at_zero, atol=1e-7)
+    assert fit.predict(data[:0]).shape == (0,)
+
+
+@pytest.mark.once
+def test_singletons_change_neither_a_spline_nor_its_slopes(rng):
+    data = dense.panel(rng)
+    data.loc[:4, "unit"] = range(20, 25)
+    fit = fm.ols("y ~ bs(x, df=5) | unit", data)
+    assert fit.dropped_rows["singletons"] == 5
+    np.testing.assert_allclose(fit.params, fm.ols("y ~ bs(x, df=5) + C(unit)", data).params[1:6])

@@ -331,3 +331,25 @@ def test_passes_that_skip_packing_equal_those_that_pack(order, columns):
     ours, theirs = (evaluate_at(block, point, 1) for block in blocks)
     assert_allclose(ours.loglik, theirs.loglik, rtol=1e-13)
     assert_allclose(ours.score, theirs.score, atol=1e-9)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", ["CR2", "CR3", "panel HAC", "Driscoll-Kraay"])
+def test_factors_and_sparse_matrices_under_few_clusters_and_true_time(data, householder, name):
+    unit, time = np.divmod(np.random.default_rng(6).permutation(N + 200)[:N], 40)
+    vcov = {
+        "CR2": fm.Cluster(time, method="CR2"),
+        "CR3": fm.Cluster(time, method="CR3"),
+        "panel HAC": fm.HAC(2, time=time, unit=unit),
+        "Driscoll-Kraay": fm.DriscollKraay(time),
+    }[name]
+    options = {"vcov": vcov, "weights": data.w.to_numpy()}
+    for model in "two factors", "empty cells":
+        X = dummies(MODELS[model], data)
+        truth = householder(fm.ols, data.y.to_numpy(), X, **options)
+        for fit in (
+            fm.ols(f"y ~ {MODELS[model]}", data, **options),
+            fm.ols(data.y.to_numpy(), scipy.sparse.csr_array(X), **options),
+        ):
+            assert_same(fit, truth, 1e-8)
+            assert_allclose(fit.conf_int(), truth.conf_int(), atol=1e-8)

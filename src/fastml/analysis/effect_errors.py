@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from .._types import Floats
-from ..covariance.base import likelihood_equations
-from ..covariance.clusters import Cluster
+from ..covariance.base import absorbed_by, likelihood_equations
+from ..covariance.independent import Heteroskedastic, OuterProduct
+from ..covariance.kinds import HC0, recipe_of
+from ..covariance.leverage import reweighted
 from ..data.block import row_weights
 from ..data.ids import cross, groupings
 from ..data.layout import Bound
@@ -23,7 +25,9 @@ from ..solvers.effects.factors import factors_from, sample_of
 from ..solvers.effects.graph import Graph
 from ..solvers.effects.profile import Profile
 from ..solvers.effects.projection import Projection
+from ..solvers.objective import RowScores, given_scores
 from .effects import with_effects
+from .fitted import fitted_point
 from .index import INDEX_ROLES, indices_of
 from .record import Record, Spec, working_covariance
 
@@ -65,8 +69,7 @@ class EffectErrors:
         assert record.search is not None
         assert record.columns is not None
         self.record, self.spec, self.kind = record, spec, spec.kind_for(record.search.pseudo[0])
-        clustered = isinstance(self.kind, Cluster) and self.kind.label.startswith("cluster (")
-        if not (clustered or self.kind.label in ("classical", "HC0", "HC1")):
+        if isinstance(self.kind, OuterProduct) or recipe_of(self.kind) is None:
             raise InputError(f"their {self.kind.label} covariance is not available")
         try:
             needs = [*INDEX_ROLES, "weights", "freq", "trials"]
@@ -91,17 +94,23 @@ class EffectErrors:
         sums, used = anchor.projection.sums(slopes), profile.coordinates.used
         moved = anchor.projection.fitted(anchor.projection.solve(sums), count)
         net = (gradients - sums[:, :count].T @ anchor.table[:, : profile.size]) * used
+        own = working_covariance(self.record, self.spec)
         if not self.kind.robust:
-            own = working_covariance(self.record, self.spec).standard_errors(net)
-            return own**2 + np.einsum("ci,ci->c", moved, slopes)
+            return own.standard_errors(net) ** 2 + np.einsum("ci,ci->c", moved, slopes)
         tally, scores = self.record.tally, profile.row_scores()
         absorbed = tally["nobs"] - used.sum() - self.record.df_resid
         information = self.record.search.information
         model = likelihood_equations(profile.given(scores), information, used, tally, absorbed)
         influence = net @ model.bread[0] @ scores + moved * anchor.rows[1]
+        kind, rows = self.kind, profile.block
+        if isinstance(kind, Heteroskedastic) and kind.power:  # the leverages are the model's
+            columns = RowScores(rows, fitted_point(self.record, self.spec))
+            whole = model._replace(columns=columns, absorbed=absorbed_by(profile))
+            kind, rows = HC0, reweighted(whole, kind.power)[0]
         sums_model = model._replace(
-            scores=profile.given(influence),
+            scores=given_scores(rows, influence.T, self.record.basis.weight_scale[0]),
             bread=np.eye(count)[None],
             used=np.ones((1, count), bool),
         )
-        return np.diagonal(self.kind.estimate(sums_model).matrix[0])
+        variances = np.diagonal(kind.estimate(sums_model).matrix[0])
+        return np.where(variances < 0, np.nan, variances) + own.nan_if_undefined(net)

@@ -50,7 +50,8 @@ def recover_effects(
     keys = [each.keys for each in factors]
     found = record_effects(absorption.graph, absorption.null, keys, effects, mixture, dependence)
     found[0].values[:, 0] += constant_of(record)
-    return found
+    pairs = zip(found, factors, strict=True)
+    return [own._replace(declared=factor.declared) for own, factor in pairs]
 
 
 def labels_of(keys: Sequence[Array]) -> list[Any]:
@@ -58,9 +59,14 @@ def labels_of(keys: Sequence[Array]) -> list[Any]:
 
 
 def _in_order(effect: FactorEffects) -> Array:
-    """The levels in the order of their labels, where those have one."""
+    """The levels in their declared order, or else in that of their labels where those have one."""
+    keys = list(effect.keys)
+    for way, declared in enumerate(effect.declared):
+        if declared is not None:
+            places = {label: place for place, label in enumerate(plain_keys(declared))}
+            keys[way] = np.array([places[label] for label in plain_keys(keys[way])])
     try:
-        return np.lexsort(effect.keys[::-1])
+        return np.lexsort(keys[::-1])
     except TypeError:
         return np.arange(len(effect.values))
 
@@ -101,7 +107,8 @@ def factor_names(spec: Spec) -> list[str]:
 def effects_by_level(record: Record, spec: Spec) -> dict[str, dict[Any, float]]:
     if not record.effects:
         return {}
-    orders, tables = list(map(_in_order, record.effects)), {}
+    orders = list(map(_in_order, record.effects))
+    tables: dict[str, dict[Any, float]] = {}
     intercepts = _intercepts(record.effects, orders)
     for f, (name, effect) in enumerate(zip(factor_names(spec), record.effects, strict=True)):
         labels = labels_of([keys[orders[f]] for keys in effect.keys])
@@ -109,7 +116,10 @@ def effects_by_level(record: Record, spec: Spec) -> dict[str, dict[Any, float]]:
         for j, slope in enumerate(spec.layout.slopes[f] if spec.layout.slopes else (), 1):
             columns[f"{name}[{slope}]"] = effect.values[:, j]
         for title, values in columns.items():
-            tables[title] = dict(zip(labels, values[orders[f]].tolist(), strict=True))
+            table = dict(zip(labels, values[orders[f]].tolist(), strict=True))
+            # A factor may be absorbed twice, as in 'state + state[year]', and then has the sum.
+            earlier = tables.get(title, {})
+            tables[title] = {key: earlier.get(key, 0) + value for key, value in table.items()}
     return tables
 
 
@@ -157,7 +167,7 @@ class _NewRows:
                     table[level, j + 1] * (x - effect.centres[level, j])
                     for j, x in enumerate(slopes)
                 ]
-        return np.reshape(terms, (-1, len(self.known)))
+        return np.reshape(terms, (len(terms), len(self.known)))
 
     def misses(self, tables: Sequence[Floats | None], target: Any = 0) -> Flags:
         terms = self.terms(tables)

@@ -29,7 +29,7 @@ from .effects import with_effects
 from .estimate import Estimate, tested
 from .index import constant_columns, indices_of
 from .names import position_of
-from .record import Record, Spec, t_degrees, working_covariance
+from .record import Record, Spec, degrees_along, t_degrees, working_covariance
 from .settings import Group, check_count, groups_of, settings_of
 
 
@@ -80,12 +80,13 @@ class _Row(NamedTuple):
     labels: dict[str, Any]
     value: float
     se: float
+    df: float
 
 
-def _estimate(record: Record, spec: Spec, rows: Sequence[_Row], level: float) -> Estimate[Floats]:
+def _estimate(rows: Sequence[_Row], level: float) -> Estimate[Floats]:
     order = {name: i for i, name in enumerate(dict.fromkeys(row.name for row in rows))}
     rows = sorted(rows, key=lambda row: order[row.name])
-    values, se = np.array([(row.value, row.se) for row in rows]).T
+    values, se, df = np.array([(row.value, row.se, row.df) for row in rows]).T
     labels = {}
     for title in rows[0].labels:
         own = [row.labels[title] for row in rows]
@@ -94,7 +95,7 @@ def _estimate(record: Record, spec: Spec, rows: Sequence[_Row], level: float) ->
     return tested(
         np.where(np.isfinite(values), values, np.nan),
         np.where(np.isfinite(values), se, np.nan),
-        float(t_degrees(record, spec)[0]),
+        df if (df != df[0]).any() else float(df[0]),
         level,
         [row.name for row in rows],
         labels=labels,
@@ -139,6 +140,7 @@ def _index_at(record: Record, spec: Spec, scenario: Scenario, live: Flags, curve
 
 
 def _rows(
+    record: Record,
     spec: Spec,
     averager: Averager,
     group: Group,
@@ -151,9 +153,10 @@ def _rows(
     for each in found:
         known = each.value is not None and np.isfinite(each.gradient).all()
         values, se = (each.value, errors(each)) if known else np.full((2, count), np.nan)
+        df = degrees_along(record, spec, each.gradient) if known else t_degrees(record, spec)[0]
         for c in range(count):
             outcome = {"outcome": spec.layout.levels[c]} if count > 1 else {}
-            yield _Row(each.effect.names[each.place], labels | outcome, values[c], se[c])
+            yield _Row(each.effect.names[each.place], labels | outcome, values[c], se[c], df)
 
 
 def _errors(
@@ -180,7 +183,7 @@ def _effect_errors(
         # A Series of ids may have the name of a column, and other values.
         for ids in spec.kind.clusters if spec.kind else ():
             if not ids or not set(id_columns(ids, named)) <= set(named):
-                raise InputError("they take clusters that are named by column")
+                raise InputError("they take clusters and times that are named by column")
         return EffectErrors(record, spec, data, request.wanted.roles)
     except InputError as reason:
         warn(
@@ -215,16 +218,17 @@ def average_effects(record: Record, spec: Spec, data: Any, request: Request) -> 
         for group in groups:
             rates = partial(averager.rates, rows=group.rows) if curved else None
             errors = partial(_errors, covariance, effects, rates)
-            rows += _rows(spec, averager, group, at, errors)
+            rows += _rows(record, spec, averager, group, at, errors)
     _explain(scenario.effects, rows)
-    return _estimate(record, spec, rows, request.level)
+    return _estimate(rows, request.level)
 
 
 def _explain(effects: Sequence[Effect], rows: Sequence[_Row]) -> None:
     lost = {row.name for row in rows if not np.isfinite(row.value)}
     if unknown := [e.variable for e in effects if not e.lacks and not lost.isdisjoint(e.names)]:
         warn(
-            f"The marginal effect of {listing(unknown)} is not identified, and so is NaN: it is "
-            "absorbed, it is tied to a column that was dropped, or its slope is infinite in a row.",
+            f"The marginal effect of {listing(unknown)} is not identified by the coefficients, "
+            "and so is NaN: it is absorbed as a factor or a varying slope, it is tied to a column "
+            "that was dropped, or its slope is infinite in a row.",
             CollinearityWarning,
         )

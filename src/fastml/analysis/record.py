@@ -18,6 +18,9 @@ from ..families.layout import Parameters
 from ..solvers.effects.record import FactorEffects
 from .contrasts import WorkingCovariance
 
+# A parameter is in a function if its part is above this share of the largest, and so of rounding.
+_PART = 1e-8
+
 
 class Spec(NamedTuple):
     """What was fitted. With no ``kind``, the covariance is the default one for each problem."""
@@ -170,6 +173,17 @@ def coefficient_degrees(record: Record, spec: Spec) -> Floats:
     """The same with a column for each parameter where they differ, and else with one column."""
     own, shared = record.covariance.coefficient_df, t_degrees(record, spec)[:, None]
     return shared if own is None or not spec.use_t else np.where(np.isnan(own), shared, own)
+
+
+def degrees_along(record: Record, spec: Spec, gradients: Floats) -> float:
+    """For functions with these gradients in theta: the least among the parameters in them."""
+    own = coefficient_degrees(record, spec)[0]
+    if len(own) == 1:
+        return float(own[0])
+    kept = np.flatnonzero(record.kept[0])
+    axes = record.jacobian[0, kept] / np.hypot.reduce(record.jacobian[0, kept], 1, keepdims=True)
+    parts = np.abs(np.linalg.lstsq(axes.T, gradients.T)[0]).max(1)
+    return float(own[kept][parts >= _PART * parts.max()].min())
 
 
 def working_covariance(record: Record, spec: Spec) -> WorkingCovariance:

@@ -61,7 +61,7 @@ def groups_of(by: Any, data: Any, live: Flags) -> list[Group]:
         in_order(reader.labels(each, "by"), name) for each, name in zip(given, names, strict=True)
     ]
     # Crossing the keys' positions gives the groups in the order of their labels.
-    codes, places, _ = cross([way._replace(keys=np.arange(len(way.keys))) for way in ways])
+    codes, places, *_ = cross([way._replace(keys=np.arange(len(way.keys))) for way in ways])
     rows = np.flatnonzero(live & (codes >= 0))
     rows = rows[np.argsort(codes[rows], kind="stable")]
     edges = np.searchsorted(codes[rows], np.arange(len(places[0]) + 1))

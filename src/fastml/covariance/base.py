@@ -9,6 +9,7 @@ from .._kernels.linalg import congruence
 from .._kernels.linalg.cholesky import invert
 from .._types import Array, Flags, Floats
 from ..errors import InputError
+from ..solvers.effects.profile import Profile
 from ..solvers.effects.projection import Projection
 from ..solvers.objective import RowScores
 
@@ -23,11 +24,13 @@ class Absorbed(NamedTuple):
     """The effects' projection at the solution, whose weights include a likelihood's curvature.
 
     ``columns`` gives what it leaves of the working columns that are used, with a row for each.
-    Least squares needs none, as its tiles hold them.
+    Least squares needs none, as its tiles hold them. ``orthogonal_scores`` gives a likelihood's
+    scores less their regression on the effects' own.
     """
 
     projection: Projection
     columns: Callable[[], Floats] | None = None
+    orthogonal_scores: Callable[[], RowScores] | None = None
 
 
 class Equations(NamedTuple):
@@ -55,6 +58,10 @@ class Equations(NamedTuple):
     absorbed: Absorbed | None = None
     jacobian: Floats | None = None
     structural: int | None = None
+
+
+def absorbed_by(profile: Profile) -> Absorbed:
+    return Absorbed(profile.anchor.projection, profile.working_columns, profile.orthogonal_scores)
 
 
 def likelihood_equations(

@@ -99,6 +99,12 @@ class Heteroskedastic(Sandwich):
         return model.tally["nobs"] / np.where(model.df_resid > 0, model.df_resid, np.nan)
 
 
+def _without_effects(model: Equations) -> Equations:
+    if model.absorbed is None or model.absorbed.orthogonal_scores is None:
+        return model
+    return model._replace(scores=model.absorbed.orthogonal_scores())
+
+
 class OuterProduct(Heteroskedastic):
     """The inverse of the sum of s s', which estimates the information of a true likelihood."""
 
@@ -106,7 +112,7 @@ class OuterProduct(Heteroskedastic):
     undefined_cause = "the covariance is singular"
 
     def meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
-        return self.bare_meats(models)
+        return self.bare_meats([*map(_without_effects, models)])
 
     def from_meat(self, model: Equations, meat: Meat | None) -> Covariance:
         assert meat is not None

@@ -35,7 +35,7 @@ def _grouped(block: Block, way: int | None, streamed: bool = False) -> Block:
     """The block with its units as a field. In a stream, a cluster's code is a hash of its id."""
     if way is None:
         return block
-    codes, keys, _ = block.clusters[way]
+    codes, keys = block.clusters[way][:2]
     if streamed:
         hashes = [crc32(ascii(key).encode()) >> 1 for key in plain_keys(keys[0])]
         codes = np.array([*hashes, -1], np.int32)[codes]

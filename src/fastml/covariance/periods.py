@@ -3,14 +3,12 @@
 import numpy as np
 
 from .._types import Array, Floats
+from ..data.dates import CALENDAR, even_step
 from ..data.ids import plain_keys
 from ..errors import InputError
 
 _EXACT = 2**53  # beyond this, float64 does not hold every whole number
-_DATES = (
-    "The dates in {!r} are not evenly spaced, so the length of a period is unknown. Give a column "
-    "of whole numbers, such as 12 * year + month, or the rank of the date."
-)
+_DAY, _CLOCK_CHANGE = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 
 
 def rule_of_thumb(periods: Floats) -> Floats:
@@ -18,14 +16,24 @@ def rule_of_thumb(periods: Floats) -> Floats:
     return np.minimum(np.floor(4 * (periods / 100) ** (2 / 9)), np.maximum(periods - 1, 0))
 
 
+def _without_clock_changes(dates: Array) -> Array:
+    """Ids hold instants and no time zone, so dates that are whole days apart on the local clock
+    may be an hour off that here."""
+    whole_days = dates[0] + np.rint((dates - dates[0]) / _DAY).astype(np.int64) * _DAY
+    return whole_days if (np.abs(dates - whole_days) <= _CLOCK_CHANGE).all() else dates
+
+
 def _count_dates(dates: Array, name: str) -> Array:
-    """Dates count as periods only if they are evenly spaced, in months or in their own unit."""
+    """Dates count as periods only if they are evenly spaced."""
     distinct, ranks = np.unique(dates, return_inverse=True)
-    for ticks in (distinct.astype("M8[M]"), distinct) if dates.dtype.kind == "M" else (distinct,):
-        steps = np.unique(np.diff(ticks.astype(np.int64)))
-        if len(steps) < 2 and steps.all():
-            return ranks
-    raise InputError(_DATES.format(name))
+    readings = [(distinct, np.datetime_data(distinct.dtype)[0])]
+    if dates.dtype.kind == "M":
+        days = distinct.astype(np.result_type(distinct, _CLOCK_CHANGE))
+        readings += [
+            (each, unit) for each in (days, _without_clock_changes(days)) for unit in CALENDAR
+        ]
+    even_step(readings, name)
+    return ranks
 
 
 def periods_of(keys: Array, name: str) -> Array:
@@ -35,8 +43,10 @@ def periods_of(keys: Array, name: str) -> Array:
     if keys.dtype.kind == "O":
         plain = plain_keys(keys)
         if all(hasattr(key, "year") and hasattr(key, "day") for key in plain):
-            ordinals = [getattr(key, "ordinal", None) for key in plain]  # of pandas' periods
-            keys = np.array(plain, "M8[us]") if None in ordinals else np.array(ordinals)
+            if all(hasattr(key, "ordinal") for key in plain):  # pandas' periods
+                keys = np.array([(key.ordinal - plain[0].ordinal) / key.freq.n for key in plain])
+            else:
+                keys = np.array(plain, "M8[us]")
         else:
             keys = np.array(plain)
     if keys.dtype.kind in "mM":
@@ -49,6 +59,24 @@ def periods_of(keys: Array, name: str) -> Array:
         )
     periods = keys.astype(np.int64)
     return periods - periods.min()
+
+
+def require_single_steps(periods: Array, lags: float, name: str) -> None:
+    """Lags count steps of one. In years that are five apart, they would reach fewer of the waves
+    than was meant, or none."""
+    gaps = np.diff(np.unique(periods))
+    if not lags or not len(gaps):
+        return
+    if (step := np.gcd.reduce(gaps)) > 1:
+        raise InputError(
+            f"The values of {name!r} are multiples of {step:,} apart, and a lag is a step of 1. "
+            f"Give a column that counts the periods, such as {name} // {step}."
+        )
+    if gaps.min() > lags:
+        raise InputError(
+            f"No two values of {name!r} are within {lags:,.0f} of each other, so the lags would "
+            "reach nothing. Give a column that counts the periods, or ask for more lags."
+        )
 
 
 def window_sums(table: Floats, units: Array, periods: Array, lags: int) -> Floats:

@@ -128,7 +128,7 @@ class Clustered:
         self, block: Block, point: Point, mass: float, places: Array, graph: Graph | None = None
     ) -> None:
         self.block, self.point, self.mass, self.places = block, point, mass, places
-        codes, keys, self.copies = block.clusters[0]
+        codes, keys, self.copies, _ = block.clusters[0]
         self.effects = split_effects(graph, codes)
         _require_few(self.effects.width, "that are not nested in the clusters")
         self.order, self.starts = sort_by(np.ascontiguousarray(codes), len(keys[0]))

@@ -81,7 +81,7 @@ def _joined(first: Array, second: Array) -> Array:
 
 def merge_sums(first: Sums, second: Sums) -> Sums:
     ways = [encode_array(_joined(a, b)) for a, b in zip(first.keys, second.keys, strict=True)]
-    codes, keys, _ = cross(ways)
+    codes, keys = cross(ways)[:2]
     width = min(first.table.shape[1], second.table.shape[1])  # they may be padded differently
     table = np.zeros((len(keys[0]), width))
     table[codes[: len(first.table)]] = first.table[:, :width]

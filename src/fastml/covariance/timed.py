@@ -16,7 +16,7 @@ from ..data.ids import Grouping, encode_array
 from ..errors import InputError
 from ..solvers.coordinates import Point
 from .base import AUTOMATIC, Equations, Meat
-from .periods import periods_of, rule_of_thumb, window_sums
+from .periods import periods_of, require_single_steps, rule_of_thumb, window_sums
 from .sandwich import Sandwich, explained_options, name_of
 from .sums import Sums, cluster_squares, merge_sums, require_distinct_keys, sums_of, table_squares
 
@@ -69,12 +69,14 @@ class Timed(Sandwich):
         codes, distinct, _ = encode_array(keys)
         return periods_of(distinct, name_of(self.time) or "time")[codes]
 
-    def _lags(self, periods: Floats, span: int) -> Floats:
-        if self.lags is None:
-            return rule_of_thumb(periods)
-        if self.lags >= span > 0:
+    def _lags(self, counts: Floats, periods: Array) -> Floats:
+        """For each problem, which has rows in ``counts`` of the periods."""
+        span = periods.max(initial=-1) + 1
+        if self.lags is not None and self.lags >= span > 0:
             raise InputError(f"There are {self.lags:,} lags, and only {span:,} periods.")
-        return np.full(len(periods), float(self.lags))
+        lags = rule_of_thumb(counts) if self.lags is None else np.full_like(counts, self.lags)
+        require_single_steps(periods, lags.max(), name_of(self.time) or "time")
+        return lags
 
     def _meat(self, matrix: Floats, periods: Floats, lags: Floats) -> Meat:
         df = np.maximum(periods - 1, 1) if self.pooled else None
@@ -93,7 +95,7 @@ class Timed(Sandwich):
             require_distinct_keys(encode_array(summary.keys[0]).keys, name_of(self.unit) or "unit")
         periods = self._periods(summary.keys[-1])
         count = np.array([float(len(np.unique(periods)))])
-        lags = self._lags(count, periods.max(initial=-1) + 1)
+        lags = self._lags(count, periods)
         sums = window_sums(summary.table, _units_of(summary.keys), periods, int(lags[0]))
         return self._meat(table_squares(sums, point), count, lags)
 
@@ -110,8 +112,8 @@ class Timed(Sandwich):
             rows = np.append(codes, np.int32(-1))[cells.codes]
             return cluster_squares(block, point, Grouping(rows, (keys,)))
 
-        span, count = periods.max(initial=-1) + 1, squares(point, periods)[1]
-        lags, matrix = self._lags(count, span), 0.0
+        count = squares(point, periods)[1]
+        lags, matrix = self._lags(count, periods), 0.0
         # Cut time into stretches of lags + 1 periods, in each of the lags + 1 ways. Two rows l
         # apart share a stretch in lags + 1 - l of them, which is Bartlett's weight.
         for window in np.unique(lags).astype(int) + 1:

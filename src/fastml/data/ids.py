@@ -30,6 +30,7 @@ class Grouping(NamedTuple):
     codes: Array
     keys: tuple[Array, ...]
     copies: Array | None = None  # per problem, how often a bootstrap drew each cluster
+    declared: tuple[Array | None, ...] = ()  # per variable, its keys if their order was declared
 
     @property
     def size(self) -> int:
@@ -195,7 +196,7 @@ def cross(ways: Sequence[Codes]) -> Grouping:
         size = max(len(way.keys), 1)
         codes, found = _pairs(codes, way.codes, len(keys[0]), size)
         keys = (*(each[found // size] for each in keys), way.keys[found % size])
-    return Grouping(codes, keys)
+    return Grouping(codes, keys, declared=tuple(way.keys if way.ordered else None for way in ways))
 
 
 def groupings(ways: Sequence[Codes]) -> list[Grouping]:

@@ -81,7 +81,7 @@ def has_array_options(request: Any) -> bool:
 
 
 def _crossed(ways: Sequence[Codes]) -> Codes:
-    codes, keys, _ = cross(ways)
+    codes, keys = cross(ways)[:2]
     combined = np.fromiter(zip(*map(plain_keys, keys), strict=True), object, len(keys[0]))
     return Codes(codes, combined)
 

@@ -38,7 +38,7 @@ class Sample(NamedTuple):
         """How often a bootstrap drew each row's stratum, if it drew whole strata."""
         if self.strata is None or not self.block.clusters:
             return None
-        codes, _, copies = self.block.clusters[0]
+        codes, _, copies, _ = self.block.clusters[0]
         if copies is None or not self.constant_in_strata(self.take(codes)):
             return None
         return copies.ravel()[self.take(codes)]

@@ -8,7 +8,7 @@ from .._kernels.linalg.status import Status
 from .._types import Flags
 from ..analysis.effects import recover_effects
 from ..analysis.record import Record, Spec
-from ..covariance.base import Absorbed, likelihood_equations
+from ..covariance.base import absorbed_by, likelihood_equations
 from ..data.block import Block
 from ..data.layout import Design
 from ..errors import InputError
@@ -198,7 +198,7 @@ def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:
     point = coordinates.point(spec.family.kernel, spec.parameters, found.theta, found.status == OK)
     equations = equations._replace(
         columns=RowScores(profile.block, point),
-        absorbed=Absorbed(profile.anchor.projection, profile.working_columns),
+        absorbed=absorbed_by(profile),
     )
     covariance = likelihood_covariance(spec, equations, summary.pseudo)
     record = record_of(

@@ -90,7 +90,7 @@ def _only_present(grouping: Grouping, codes: Array) -> Grouping:
     """One problem's labels, so that its work does not grow with the levels of all the others."""
     own = encode_array(np.maximum(codes, 0))
     keys = tuple(each[own.keys] for each in grouping.keys) if grouping.size else grouping.keys
-    return Grouping(np.where(codes < 0, np.int32(-1), own.codes), keys)
+    return Grouping(np.where(codes < 0, np.int32(-1), own.codes), keys, declared=grouping.declared)
 
 
 def _alone(design: Design, block: Block, problem: int) -> tuple[Design, Array | None]:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, cast
 
 from ..analysis.record import Record, Spec
 from ..covariance.base import CovarianceType
+from ..covariance.kinds import kind_from
 from ..errors import InputError
 from ..families.catalog import family_from
 from ..families.family import Family
@@ -25,7 +26,7 @@ Functions = Mapping[str, Callable[..., Any]]
 
 @dataclass(frozen=True)
 class SavedCovariance(CovarianceType):
-    """What a finished fit needs to know of its kind of covariance."""
+    """What a finished fit needs to know of a user's kind of covariance."""
 
     label: str
     robust: bool
@@ -85,16 +86,22 @@ def _spec(parts: Mapping[str, Any], formula: bool, functions: Functions) -> Spec
     parameters = parameters_of(family, layout) if family.indices else plain_parameters(names)
     if parameters.names != names:
         raise ValueError("the names are not those of the model")
-    label = parts["covariance_label"]
     return Spec(
         family=family,
         layout=layout,
         parameters=parameters,
-        kind=None if label is None else SavedCovariance(label, parts["covariance_is_robust"]),
+        kind=_kind(parts),
         use_t=parts["use_t"],
         title=parts["title"],
         endog=tuple(parts["endog"]),
     )
+
+
+def _kind(parts: Mapping[str, Any]) -> CovarianceType | None:
+    if parts["covariance_recipe"] is not None:
+        return kind_from(parts["covariance_recipe"])
+    label = parts["covariance_label"]
+    return None if label is None else SavedCovariance(label, parts["covariance_is_robust"])
 
 
 def _family(origin: list[Any], functions: Functions) -> Family:

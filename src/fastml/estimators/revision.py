@@ -10,7 +10,7 @@ from ..analysis.effect_errors import anchored_profile
 from ..analysis.fitted import fitted_point, with_covariance
 from ..analysis.index import indices_of
 from ..analysis.record import Record, Spec
-from ..covariance.base import Absorbed, CovarianceType, Equations, Method, likelihood_equations
+from ..covariance.base import CovarianceType, Equations, Method, absorbed_by, likelihood_equations
 from ..covariance.kinds import kind_of
 from ..data.block import Block
 from ..data.ids import cross, groupings
@@ -137,7 +137,7 @@ def _with_effects(record: Record, spec: Spec, kind: CovarianceType, bound: Bound
         record,
         profile.given(profile.row_scores()),
         columns=RowScores(profile.block, fitted_point(record, spec)),
-        absorbed=Absorbed(profile.anchor.projection, profile.working_columns),
+        absorbed=absorbed_by(profile),
     )
 
 

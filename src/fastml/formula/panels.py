@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
+from ..data.dates import CALENDAR, even_step, ticks_of
 from ..data.frames import Frame, require_column
 from ..data.ids import require_distinct
 from ..errors import InputError
@@ -43,24 +44,17 @@ def as_periods(frame: Frame, name: str) -> pd.PeriodIndex | None:
     return pd.PeriodIndex(native) if is_periods else None
 
 
-def _ticks(times: Array, unit: str) -> Array:
-    return times.astype(f"M8[{unit}]").astype(np.int64)
-
-
 def with_step(panel: Panel, frame: Frame) -> Panel:
     """Dates count as periods only if they are evenly spaced, with no period absent altogether."""
     if panel.step or frame.kind(panel.time) != "time":
         return panel
-    times = frame.times(panel.time)
-    dates = np.unique(times[~np.isnat(times)])
-    for unit in ("M", np.datetime_data(dates.dtype)[0]) if dates.dtype.kind == "M" else ():
-        steps = np.unique(np.diff(_ticks(dates, unit)))
-        if len(steps) == 1 and steps[0] > 0:
-            return panel._replace(step=(int(steps[0]), unit))
-    raise InputError(
-        f"The dates in {panel.time!r} are not evenly spaced, so the length of a period is unknown. "
-        "Give panel= a column of whole numbers, such as 12 * year + month, or the rank of the date."
-    )
+    instants = frame.times(panel.time, utc=True)
+    known = np.flatnonzero(~np.isnat(instants))
+    instants, first = np.unique(instants[known], return_index=True)
+    clocks = frame.times(panel.time)[known[first]]
+    readings = [(clocks, unit) for unit in CALENDAR if instants.dtype.kind == "M"]
+    readings.append((instants, np.datetime_data(instants.dtype)[0]))
+    return panel._replace(step=even_step(readings, panel.time))
 
 
 def _periods(panel: Panel, frame: Frame) -> Array:
@@ -68,9 +62,9 @@ def _periods(panel: Panel, frame: Frame) -> Array:
     if panel.step:
         if frame.kind(panel.time) != "time":
             raise InputError(f"{panel.time!r} held dates in the fitted rows, and here it does not.")
-        times = frame.times(panel.time)
+        times = frame.times(panel.time, utc=panel.step[1] not in CALENDAR)
         known = ~np.isnat(times)
-        ticks = _ticks(times, panel.step[1])
+        ticks = ticks_of(times, panel.step[1])
         counts, rest = np.divmod(ticks - ticks[known.argmax()], panel.step[0])
         periods = np.where(known, counts + rest / panel.step[0], np.nan)
     elif (spans := as_periods(frame, panel.time)) is not None:

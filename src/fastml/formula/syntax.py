@@ -14,7 +14,7 @@ from ..errors import FastmlError, InputError, caller, suggestion
 from .evaluation import transformed
 from .functions import DATE_PARTS, ROWWISE, TEXT_METHODS, ufunc_named
 from .opaque import Snippet, snapshot
-from .transforms import LEARNERS
+from .transforms import LEARNERS, REDUCTIONS
 from .tree import SHIFTS, Call, Column, Constant, Node, Opaque, call, children
 from .vocabulary import CONSTANTS, LIBRARY, METHODS, OWN, YIELDING, Builder, hint, logical
 
@@ -206,9 +206,20 @@ class _Reader:
                 return call("str", self.read(owner), "get", self.constant(place))
             case ast.Subscript(owner, place) if self.column_name(owner) and self.column_name(place):
                 raise ValueError("varying slopes go after the bar, as in 'y ~ x | state[year]'.")
+            case ast.Call(ast.Attribute(ast.Subscript(owner, where), method)) if (
+                method in REDUCTIONS and self.has_column(owner) and self.has_column(where)
+            ):
+                return self.among(owner, where, node)
             case ast.Call():
                 return self.call(node)
         return None
+
+    def among(self, column: ast.expr, where: ast.expr, node: ast.Call) -> Node | None:
+        """x[year < 2005].mean() is the mean of a column that is missing in the other rows."""
+        assert isinstance(node.func, ast.Attribute)
+        chosen = ast.BinOp(where, ast.BitAnd(), ast.Constant(True))  # which refuses numbers
+        masked = ast.IfExp(chosen, column, ast.Constant(np.nan))
+        return self.call(ast.Call(ast.Attribute(masked, node.func.attr), node.args, node.keywords))
 
     def comparison(self, node: ast.Compare) -> Node:
         sides = [node.left, *node.comparators]
@@ -300,7 +311,8 @@ class _Reader:
 
         syntax = replaced(node)
         context = {name: snapshot(value) for name, value in self.context(syntax).items()}
-        takes_series = subject is not node and not isinstance(node, ast.Subscript)
+        is_indexed = isinstance(node, ast.Subscript) and node.value is subject
+        takes_series = subject is not node and not is_indexed
         function = Snippet(ast.unparse(syntax), context, takes_series)
         return Opaque(function.source, function, tuple(inputs))
 

@@ -43,7 +43,7 @@ class Groups(NamedTuple):
             )
         if any(len(way.codes) != length_of(data) for way in ways):
             raise InputError("by needs a label for each row.")
-        codes, keys, _ = cross(ways)
+        codes, keys = cross(ways)[:2]
         found = keys[0] if len(keys) == 1 else zip(*keys, strict=True)
         return np.array([*(self.places.get(plain_label(key), -1) for key in found), -1], np.int32)[
             codes

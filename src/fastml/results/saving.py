@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from ..analysis.first_stages import FromStructure
 from ..analysis.record import Record, Spec
+from ..covariance.kinds import recipe_of
 from ..data.layout import Layout
 from ..data.matrices import Columns
 from ..errors import InputError
@@ -39,6 +40,7 @@ def save(result: type, record: Record, spec: Spec, path: object) -> None:
         "use_t": spec.use_t,
         "covariance_label": spec.kind.label if spec.kind else None,
         "covariance_is_robust": spec.kind.robust if spec.kind else None,
+        "covariance_recipe": recipe_of(spec.kind) if spec.kind else None,
         "layout": layout,
         "estimates": record,
     }

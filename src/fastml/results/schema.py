@@ -73,7 +73,7 @@ RECORDS = (
           "stratum time log_jump own_share variance mean follow_up keys"),
     Entry("effects", "solvers.effects.record.FactorEffects",
           "keys values centres null drift partner components partner_components dropped_keys "
-          "dependence mixture dropped_nulls"),
+          "dependence mixture dropped_nulls declared"),
     Entry("tally", "_kernels.tiles.records.TALLY",
           "nobs live seen dropped gaps log_weight mass response non_integer exact left_censored "
           "right_censored interval_censored"),

@@ -238,6 +238,19 @@ class Profile:
             scores[-1] += anchor.rows[2]
         return scores
 
+    def orthogonal_scores(self) -> RowScores:
+        """The rows' scores less their regression on the effects' scores. Their outer product is
+        that of the model with dummies, with the effects eliminated."""
+        live, weights = self.prior.graph.live, self.prior.row_weights()
+        scores, slopes = self.row_scores(), np.where(live, self.anchor.rows[1], 0)
+        projection = Projection(self.prior.graph, weights * slopes**2)
+        known = np.where(live, scores, 0)
+        sums = projection.sums(known * (weights * slopes))
+        squares = np.zeros(sums.shape[1])
+        squares[: self.size] = known**2 @ weights
+        fitted = projection.fitted(projection.solve(sums, squares=squares), self.size)
+        return self.given(scores - slopes * fitted)
+
     def scores(self, theta: Floats, active: Flags) -> RowScores:
         return self.given(self.row_scores())
 

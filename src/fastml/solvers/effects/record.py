@@ -17,7 +17,8 @@ _LOCAL_DRIFT = 1e4
 class FactorEffects(NamedTuple):
     """One factor's effects, with a row for each level that the fit used.
 
-    ``keys`` has an array of labels for each variable that the factor crosses. A row's effect is
+    ``keys`` has an array of labels for each variable that the factor crosses, and ``declared`` has
+    those variables' levels where they have a declared order. A row's effect is
     ``values[level] @ [1, *(slope variables - centres[level])]``; only sums over all the factors
     can be identified. A sum is, if the rows' ``null`` add up to zero modulo PRIME and if ``drift``,
     taken as effects, adds up to zero too.
@@ -43,6 +44,7 @@ class FactorEffects(NamedTuple):
     dependence: Floats | None = None
     mixture: Floats | None = None
     dropped_nulls: Array | None = None
+    declared: tuple[Array | None, ...] = ()
 
 
 def _by_level(graph: Graph, f: int, effects: Floats) -> Floats:
