@@ -187,3 +187,17 @@ def test_frequencies_repeat_rows_in_predictions(rng):
     close(fit.predict(frame)[rows], want.predict(repeated))
     close(fit.residuals(frame)[rows], want.residuals(repeated), 1e-9, 1e-12)
     close(fit.margins(frame).conf_int(), want.margins(repeated).conf_int(), 1e-6)
+
+
+@once
+def test_separated_rows_have_no_prediction(rng):
+    y, X, strata = matched(rng)
+    y[strata == 0] = 0  # a stratum that says nothing, and so keeps its marked rows
+    marked = (y == 0) & ((strata == 0) | (rng.random(len(y)) < 0.2))
+    marked[(strata == 0).argmax()] = False
+    with pytest.warns(fm.FastmlWarning, match="x3"):
+        fit = fm.clogit(y, np.c_[X, marked], strata=strata, separation="drop")
+    want = fm.clogit(y[~marked], X[~marked], strata=strata[~marked])
+    got = fit.residuals(y, np.c_[X, marked], strata=strata)
+    assert np.isnan(got[marked]).all()
+    close(got[~marked], want.residuals(y[~marked], X[~marked], strata=strata[~marked]))

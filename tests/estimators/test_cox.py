@@ -213,6 +213,25 @@ def test_a_monotone_likelihood_names_its_columns(rng, wanted):
 
 
 @once
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+@pytest.mark.parametrize("early", [False, True])
+def test_methods_leave_out_the_separated_rows(rng, early):
+    time, X, options = spells(rng, 200, ())
+    spared = (options["event"] == 0) & (rng.random(200) < 0.5)
+    if early:  # such a row is in no risk set, so the fit has no cause to drop it
+        time[spared.argmax()] = time.min() / 2
+    others, rest = (time[~spared], X[~spared]), take(options, ~spared)
+    data = time, np.column_stack([X, spared])
+    fit, want = fm.cox(*data, separation="drop", **options), fm.cox(*others, **rest)
+    assert (np.isnan(fit.predict(data[1])) == spared).all()
+    close(fit.with_vcov("HC0", *data, **options).se[:3], fm.cox(*others, vcov="HC0", **rest).se)
+    close(
+        fm.proportional_hazards(fit, *data, **options)["GLOBAL"].statistic,
+        fm.proportional_hazards(want, *others, **rest)["GLOBAL"].statistic,
+    )
+
+
+@once
 @pytest.mark.parametrize(
     ("time", "options", "message"),
     [

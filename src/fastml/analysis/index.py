@@ -91,8 +91,10 @@ class _Index:
     def dependences(self) -> list[Floats]:
         """For each dropped column, the combination of tile columns that was zero in the fit, or
         that absorbed effects could make up."""
-        if self.span is None or self.span.triangle is None:
+        if self.span is None:
             return []
+        if self.span.triangle is None:
+            return self._separating_columns()
         usable = self.spread(np.ones(self.columns.used.shape[1]))
         usable[0] = self.span.measures["has_constant"][0]
         dropped = [j for j in self.placed.columns if not usable[j] and j != self.replaced]
@@ -103,6 +105,17 @@ class _Index:
         own = np.equal.outer(np.arange(len(triangle)), dropped).astype(float)
         own[0] += 0 if usable[0] else self.record.basis.shift[0, dropped]
         return list((own - whitener @ (whitener.T @ (triangle.T @ (triangle @ own)))).T)
+
+    def _separating_columns(self) -> list[Floats]:
+        """Within strata, the fitted rows need not share a dependence that sets the others apart.
+        Then all that is known is a row in which no column has an infinite coefficient."""
+        separated = self.record.separated
+        if separated is None or self.placed.index.constant != "profiled":
+            return []
+        columns = np.flatnonzero(separated[0]) + 1
+        own = np.equal.outer(columns, np.arange(self.columns.whitener.shape[1])).astype(float)
+        own[:, 0] = self.record.basis.shift[0, columns]
+        return list(own)
 
     def breaks(self, combination: Floats, values: Floats) -> Any:
         shifts = np.abs(combination * self.record.basis.shift[0, :-1]).sum()

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._kernels.linalg.status import Status, screen
 from .._types import Array, Flags, Floats
+from ..analysis.index import indices_of
 from ..analysis.record import Record, Spec
 from ..data.block import Block
 from ..data.faults import fault_error
@@ -279,8 +280,9 @@ def refitted(
     layout = spec.layout
     bound = layout.rows(data, rows, [*layout.roles, *layout.labels], True, ids, fitted=True)
     block = replace(bound.block, clusters=groupings(bound.clusters))
-    if record.left_out and record.left_out.get("separated", [0])[0]:
-        raise InputError("The fit left out separated rows. Fit again to the others first.")
+    separated = record.separated is not None and record.separated.any()
+    if separated:
+        block = block.without_rows({0: np.isnan(indices_of(record, spec, block).value[0])})
     fault = first_pass_in(record.basis, spec.family.kernel, block).fault[0]
     if fault["reason"]:
         raise fault_error(fault, layout)
@@ -297,4 +299,5 @@ def refitted(
         gap = likelihood.sums(columns, record.theta[0]).information - fitted
         if np.abs(gap).max() <= _SAME_INFORMATION * np.abs(fitted).max():
             return likelihood, sample, columns
-    raise InputError("These are not the rows that were fitted. Pass the fit's own data.")
+    again = ", or fit again without the separated rows" if separated else ""
+    raise InputError(f"These are not the rows that were fitted. Pass the fit's own data{again}.")
