@@ -58,3 +58,27 @@ def test_fits_that_are_not_comparable(mroz):
     ]:
         with pytest.raises(fm.InputError, match=message):
             fm.lr_test(small, other)
+
+
+def test_models_that_may_not_be_nested(mroz):
+    large = fm.poisson("kidsge6 ~ np.log(age) + bs(educ, df=4) + exper", mroz)
+    fm.lr_test(fm.poisson("kidsge6 ~ educ", mroz, exposure="age"), large)
+    fm.f_test(fm.ols("hours ~ educ | city", mroz), fm.ols("hours ~ educ * C(city)", mroz))
+    for test, small, other, name in [
+        (fm.lr_test, fm.poisson("kidsge6 ~ city", mroz), large, "'city'"),
+        (fm.lr_test, fm.poisson("kidsge6 ~ educ", mroz, exposure="husage"), large, "exposure"),
+        (fm.lr_test, fm.logit(SMALL, mroz), fm.logit(LARGE, mroz, offset="city"), "offset"),
+        (fm.f_test, fm.ols("inlf ~ city", mroz), fm.ols(LARGE, mroz), "'city'"),
+    ]:
+        with pytest.warns(fm.FastmlWarning, match=f"nested.*{name}"):
+            test(small, other)
+
+
+def test_score_test_of_a_second_equation(mroz):
+    formula = "hours ~ exper"
+    plain = fm.tobit(formula, mroz, left=0)
+    found = fm.evaluate(fm.tobit, [*plain.params, 0], formula, mroz, left=0, scale="city")
+    want = found.score @ np.linalg.solve(-found.hessian, found.score)
+    close(fm.score_test(plain, formula, mroz, scale="city").statistic, want)
+    with pytest.raises(fm.InputError, match="pass the larger model's scale="):
+        fm.score_test(fm.tobit(formula, mroz, left=0, scale="city"), formula + " + educ", mroz)

@@ -8,8 +8,10 @@ import numpy as np
 from .._kernels.linalg.cholesky import solve
 from .._types import Flags
 from ..analysis.distributions import Test, chi2_test, wald_test
+from ..analysis.index import INDEX_ROLES
 from ..data.faults import fault_error
-from ..errors import InputError, listing
+from ..data.layout import Layout
+from ..errors import FastmlWarning, InputError, listing, warn
 from ..habits import explained, unknown_option
 from ..results.fit import Fit
 from ..results.instrumental import IVFit
@@ -39,6 +41,40 @@ def _require_model_based(fit: Any, what: str) -> None:
         )
 
 
+def _parts(layout: Layout) -> dict[str, set[str]]:
+    """Each term, absorbed factor and offset of a model, with the variables that it uses."""
+    parts = {}
+    for term in layout.terms:
+        prefix = f"{term.equation}:" * bool(term.equation)
+        parts[prefix + term.name] = {prefix + name for name in term.variables}
+    parts |= {name: {name, *name.split("^")} for name in layout.absorbed}
+    offsets = {role: layout.roles[role] for role in INDEX_ROLES if role in layout.roles}
+    return parts | {f"{role}=": {given or role} for role, given in offsets.items()}
+
+
+def _warn_unless_nested(small: Layout, large: Layout) -> None:
+    """Fits hold no rows, so their variables are all that can be compared. That is no proof: a
+    column may be the sum of two others."""
+    if not large.terms:
+        return
+    inner, outer = _parts(small), _parts(large)
+    unmatched = [
+        name for name, own in inner.items() if own.isdisjoint(set().union(*outer.values()))
+    ]
+    unmatched += [
+        name
+        for name in (f"{role}=" for role in INDEX_ROLES)
+        if name in outer and outer[name].isdisjoint(set().union(*inner.values()))
+    ]
+    if unmatched:
+        warn(
+            f"The models may not be nested: only one has {listing(dict.fromkeys(unmatched))}. The "
+            "test is valid only if the larger model's columns can make that up. If they cannot, "
+            "compare the fits' AIC.",
+            FastmlWarning,
+        )
+
+
 def _restrictions(small: Fit, large: Fit, what: str) -> int:
     """How many parameters the larger fit adds, once it is clear that the two are comparable."""
     _require_model_based(small, what)
@@ -63,6 +99,7 @@ def _restrictions(small: Fit, large: Fit, what: str) -> int:
         raise InputError(
             "The first fit must be nested in the second: the smaller model comes first."
         )
+    _warn_unless_nested(small._spec.layout, large._spec.layout)
     return added
 
 
@@ -118,6 +155,8 @@ def _larger_likelihood(
     for role in (role for role, given in roles.items() if given is None):
         raise InputError(f"The fit had an array for {role}, so pass {role}= here too.")
     further = {name: options.pop(name, None) for _, name, *_ in family.indices[1:] if name}
+    for name in (index.name for index in layout.further if further[index.name] is None):
+        raise InputError(f"The fit had {name}=, so pass the larger model's {name}= too.")
     if not isinstance(y, str):
         options.setdefault("intercept", layout.intercept)
     known = dict(zip(small.names, small.params, strict=True))
@@ -131,6 +170,8 @@ def _larger_likelihood(
     except UnknownOption as error:
         raise unknown_option("score_test", error.option, sorted(error.known)) from None
     design, spec = lay_out(plan)
+    for name in set(small._spec.parameters.extra) - set(spec.names):  # it has gained regressors
+        known[f"{name}:Intercept"] = known.pop(name)
     if known.keys() - set(spec.names):
         raise InputError(
             f"The larger model lacks {listing(sorted(known.keys() - set(spec.names)))}."
@@ -155,8 +196,9 @@ def score_test(small: Fit, y: Any, X: Any = None, **options: Any) -> Test:
     """The score test of a fit against a larger model, which is not fitted.
 
     Give the larger model as a formula and data, or as y and an X whose names include the fit's.
-    For an ``mle`` fit, give the larger log-likelihood and its parameters at the restricted
-    estimate. The test uses the observed information.
+    Its ``scale``, ``inflate`` or ``select`` is passed as it would be to the estimator. For an
+    ``mle`` fit, give the larger log-likelihood and its parameters at the restricted estimate.
+    The test uses the observed information.
 
     Examples
     --------
