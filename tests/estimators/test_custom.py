@@ -80,3 +80,16 @@ def test_bad_functions(rng):
         fm.mle(lambda b: -((y - b[0]) ** 2).sum(), [0.0])
     with pytest.raises(fm.InputError, match="at the start"):
         fm.mle(lambda b: np.log(b[0]) * y, [-1.0])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_start_on_a_saddle(rng, size):
+    y = rng.normal(size=400) + rng.choice([-2, 2], 400)
+
+    def loglik(theta):
+        scales = np.exp(theta[2:]) if size == 4 else (1, 1)
+        return np.logaddexp(*map(stats.norm.logpdf, (y, y), theta[:2], scales))
+
+    fit, want = fm.mle(loglik, np.zeros(size)), fm.mle(loglik, [-2, 2, 0, 0][:size])
+    close([fit.loglik, *np.sort(fit.params[:2])], [want.loglik, *want.params[:2]], 1e-6)

@@ -13,6 +13,7 @@ import pytest
 import truth
 from cases import Case, derivatives
 from samples import close, design, same_fit, take
+from scipy.sparse import csr_array
 
 import fastml as fm
 from fastml.families.catalog import family_from
@@ -190,6 +191,14 @@ def test_groups_and_bootstrap_draws_are_single_fits(name):
         same_fit(batch[group], model(frame[frame.group == group]), 1e-7)
     boot = fm.bootstrap(model.func, *model.args, frame, draws=60, seed=1, **model.keywords)
     close(boot.se, model(frame, vcov="HC0").se, 0.45)
+
+
+@once
+@every_case
+def test_a_sparse_matrix(name):
+    case, y, X, options = data = sample(name)
+    slopes = csr_array(X[:, 1:] if "slopes" in case.indices else X)
+    same_fit(getattr(fm, case.estimator)(y, slopes, **options), data.call(), 1e-7)
 
 
 @once

@@ -16,7 +16,7 @@ _MESSAGES = {
         "has an event at time 0 in {}. Give it a positive time, or an interval from 0 with upper=."
     ),
     Reason.REVERSED: "is below the lower bound in {}. Swap or correct the bounds.",
-    Reason.LATE_ENTRY: "comes after the exit in {}. A spell must start before it ends.",
+    Reason.LATE_ENTRY: "is at or after the exit in {}. A spell must start before it ends.",
     Reason.CONTRADICTS: "contradicts upper in {}. Pass only one of the two.",
     Reason.LIMITS_CROSSED: "is not on its own side of the other limit in {}.",
     Reason.NOT_SHARE: (

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._types import Flags, Floats
 from ..data.matrices import read_matrix
+from ..data.sparse import is_sparse
 from ..data.values import check_indexes, library_of, numbers
 from ..errors import InputError
 from ..families.selection import HECKMAN
@@ -47,7 +48,7 @@ def _without_gaps(y: Any, X: Any, selected: Any) -> tuple[Any, Any, Any]:
 
 
 def _regressors_without_gaps(X: Any, unseen: Flags) -> tuple[Any, Any]:
-    if X is None or library_of(X) == "scipy":
+    if X is None or is_sparse(X):
         return X, None
     matrix = read_matrix(X, "X", len(unseen) if unseen.ndim == 2 else 0)
     if matrix.length != unseen.shape[-1]:

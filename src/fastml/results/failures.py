@@ -81,9 +81,13 @@ def _unidentified(names: list[str], spec: Spec) -> IdentificationError:
             "one common limit, or limits that the regressors determine. For durations, use "
             "dist='exponential' or observe at several times."
         )
+    own = (
+        " A function of your own also looks so at a kink or at the edge of its domain, where "
+        "there are no standard errors, and with a Hessian of the wrong sign."
+    )
     return IdentificationError(
         "The parameters are not identified: the likelihood is flat along "
-        f"{listing(names or spec.names)}."
+        f"{listing(names or spec.names)}.{'' if spec.family.indices else own}"
     )
 
 

@@ -39,6 +39,9 @@ _SINGULAR = 1e-11
 # identity. If it is off by more than this factor, it was rounding noise or it is fading.
 _STEADY = 2.0
 _STEADY_SECANT = 10.0
+# Curvature of the wrong sign above this much a row is no rounding. A step this long leaves it.
+_SADDLE = 1e-6
+_SIDESTEP = 0.1
 
 
 class InOwnUnits(Protocol):
@@ -188,6 +191,18 @@ def judge_flatness(stage: Stage, start: Floats) -> Stage:
     return stage.ended(Status.BOUNDARY if drift > DRIFT else Status.UNIDENTIFIED)
 
 
+def _off_the_saddle(stage: Stage, limits: Limits) -> Stage:
+    """Go on from a level point that is no maximum, such as a mixture's with equal components."""
+    if stage.status != Status.FLAT:
+        return stage
+    values, vectors = np.linalg.eigh(stage.information_per_row)
+    if values[0] > -_SADDLE:
+        return stage
+    beside = stage.params + _SIDESTEP * stage.objective.axes @ vectors[:, 0]
+    further = approach(stage.objective.likelihood, beside, stage, limits)
+    return further if _gained(stage, further) else stage
+
+
 def maximize_in_stages(likelihood: UserLikelihood, start: Floats, limits: Limits) -> Stage:
     stage = None
     if len(start) > _FEW_PARAMETERS and not likelihood.score and not likelihood.hessian:
@@ -196,12 +211,9 @@ def maximize_in_stages(likelihood: UserLikelihood, start: Floats, limits: Limits
             final = _final_stage(stage, limits, _STEADY_SECANT)
             if final.status == Status.OK:
                 return final
-    stage = approach(
-        likelihood,
-        stage.params if stage else start,
-        stage,
-        limits._replace(tol=max(limits.tol, _NEAR)),
-    )
+    rough = limits._replace(tol=max(limits.tol, _NEAR))
+    stage = approach(likelihood, stage.params if stage else start, stage, rough)
+    stage = _off_the_saddle(stage, rough)
     if stage.status == Status.OK:
         stage = _final_stage(stage, limits, _STEADY)
     return judge_flatness(stage, start)
