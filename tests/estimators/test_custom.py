@@ -89,7 +89,7 @@ def test_a_start_on_a_saddle(rng, size):
 
     def loglik(theta):
         scales = np.exp(theta[2:]) if size == 4 else (1, 1)
-        return np.logaddexp(*map(stats.norm.logpdf, (y, y), theta[:2], scales))
+        return np.logaddexp.reduce(stats.norm.logpdf(y[:, None], theta[:2], scales), axis=1)
 
     fit, want = fm.mle(loglik, np.zeros(size)), fm.mle(loglik, [-2, 2, 0, 0][:size])
     close([fit.loglik, *np.sort(fit.params[:2])], [want.loglik, *want.params[:2]], 1e-6)

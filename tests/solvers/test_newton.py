@@ -86,6 +86,27 @@ def test_one_huge_x_whose_row_is_certain_changes_nothing(rng, model, size, n, ro
     assert got.iterations <= MOST_STEPS
 
 
+@pytest.mark.parametrize("model", ["probit", "poisson", "gamma", "weibull right"])
+@pytest.mark.parametrize(("size", "row"), [(1e5, 0), (1e5, 300), (1e9, 0), (-1e9, 300)])
+def test_one_huge_x_of_an_ordinary_row_in_or_out_of_the_sample(rng, model, size, row):
+    X = design(rng, 36_000)
+    estimator, y, options = outcome(rng, model, X)
+    X[row, 1] = size
+    fit = estimator(y, X, **options)
+    found = fm.evaluate(estimator, fit.params, y, X, **options)
+    assert np.abs(found.score / np.sqrt(-np.diag(found.hessian))).max() < 1e-5
+    assert fit.iterations <= MOST_STEPS
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_one_huge_x_separates_no_levels(seed):
+    rng = np.random.default_rng(seed)
+    X = design(rng, 1000)
+    y = np.digitize(X @ [0, 0.5, -0.3] + rng.logistic(size=1000), [-1, 0, 1.2])
+    X[0, 2] = 1e9
+    assert fm.mlogit(y, X, base=1).loglik > fm.mlogit(y, X[:, :2], base=1).loglik
+
+
 @pytest.mark.parametrize("model", ["logit", "negbin", "tobit", "weibull right"])
 @pytest.mark.parametrize("k", [4, 50])
 def test_a_sample_never_changes_the_answer(rng, model, k):

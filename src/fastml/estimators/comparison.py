@@ -58,14 +58,10 @@ def _warn_unless_nested(small: Layout, large: Layout) -> None:
     if not large.terms:
         return
     inner, outer = _parts(small), _parts(large)
-    unmatched = [
-        name for name, own in inner.items() if own.isdisjoint(set().union(*outer.values()))
-    ]
-    unmatched += [
-        name
-        for name in (f"{role}=" for role in INDEX_ROLES)
-        if name in outer and outer[name].isdisjoint(set().union(*inner.values()))
-    ]
+    in_small, in_large = (set[str]().union(*each.values()) for each in (inner, outer))
+    unmatched = [name for name, own in inner.items() if own.isdisjoint(in_large)]
+    offsets = (f"{role}=" for role in INDEX_ROLES if role in large.roles)
+    unmatched += [name for name in offsets if outer[name].isdisjoint(in_small)]
     if unmatched:
         warn(
             f"The models may not be nested: only one has {listing(dict.fromkeys(unmatched))}. The "

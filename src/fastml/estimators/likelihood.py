@@ -139,7 +139,11 @@ def _solve(source: Source, spec: Spec, options: Mapping[str, Any]) -> Solution:
     solution = sampled and _search(sampled, spec, options)
     if solution and solution.status[0] != Status.BAD_START:  # or else some row has a bad value
         return solution
-    return _search(set_up(source, spec.family, spec.parameters), spec, options)
+    problem = set_up(source, spec.family, spec.parameters)
+    solution = _search(problem, spec, options)
+    if problem.sample and solution.status[0] == Status.BAD_START:  # it lacks some wild row
+        return _search(problem._replace(sample=None), spec, options)
+    return solution
 
 
 def _search(problem: Problem, spec: Spec, options: Mapping[str, Any]) -> Solution:

@@ -27,6 +27,8 @@ from .separation import (
 # Below this, relative information may mean that the maximum is at infinity or is not unique.
 _SUSPECT = 1e-10
 _SINGULAR = 1e-14
+# A wild row can rule out some of its outcomes, and stall the search, before it is certain of one.
+_NEARLY_CERTAIN = 1e-2
 
 
 class Solution(NamedTuple):
@@ -83,7 +85,7 @@ def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
         found = maximize_large(problem, start, active, geometry, limits)
     else:
         found = maximize(problem.objective.derivatives, start, active, geometry, limits)
-    if problem.sampled and found.status[0] == Status.BAD_START:
+    if problem.sample and found.status[0] == Status.BAD_START:
         return Solution(problem, found, found.status)
     doubtful = active & ((found.status != OK) | (found.step.smallest_pivot <= _SUSPECT))
     if not count(doubtful):
@@ -164,7 +166,10 @@ def _search_on(
     """
     theta, one = stop.theta, np.ones(1, bool)
     left = Limits(limits.tol, limits.max_iter - int(stop.iterations[0]), patient=True)
-    certain = uncertain.first.tally["live"][0] < problem.first.tally["live"][0]
+    live = problem.first.tally["live"][0]
+    if uncertain.first.tally["live"][0] == live:
+        uncertain = uncertain_rows(problem, theta, one, _NEARLY_CERTAIN)
+    certain = uncertain.first.tally["live"][0] < live
     if certain and (problem.coordinates.kept == uncertain.coordinates.kept).all():
         coefficients = problem.coordinates.coefficients(theta)
         problem = problem._replace(coordinates=uncertain.coordinates)

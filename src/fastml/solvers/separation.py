@@ -87,10 +87,10 @@ def _overlap(problem: Problem, source: Source) -> Overlap:
     return Overlap(source, first, coordinates_of(problem.parameters, spaces))
 
 
-def uncertain_rows(problem: Problem, theta: Floats, active: Flags) -> Overlap:
+def uncertain_rows(problem: Problem, theta: Floats, active: Flags, doubt: float = DOUBT) -> Overlap:
     """The rows that theta does not fit with certainty."""
     point = problem.objective.point(theta, active)
-    return _overlap(problem, _remaining(problem.source, kernels.certain_rows, point, DOUBT))
+    return _overlap(problem, _remaining(problem.source, kernels.certain_rows, point, doubt))
 
 
 def lost_columns(problem: Problem, overlap: Overlap) -> Flags:
