@@ -126,7 +126,7 @@ def package_wild(y, X, ids, draws):
         getattr(test, f"get_{step}")()
     t = float(np.squeeze(test.t_stat))
     # Its own count of the two draws that tie with the sample depends on rounding.
-    return t, np.mean(np.abs(test.t_boot) > abs(t) * (1 + 1e-9))
+    return t, np.mean(np.abs(test.t_boot) > abs(t) * (1 - 1e-9))
 
 
 def wild(n, groups):

@@ -21,7 +21,7 @@ def _ours(estimator, *data, **options):
 def _scikit_learn(y, X):
     from sklearn.linear_model import LogisticRegression
 
-    return [LogisticRegression(alpha=0, fit_intercept=False).fit(X, y).coef_]
+    return [LogisticRegression(C=np.inf, fit_intercept=False).fit(X, y).coef_]
 
 
 def _ordered(link, y, X):

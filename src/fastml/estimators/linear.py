@@ -30,6 +30,7 @@ from .outcomes import one_outcome, side_by_side
 from .pipeline import estimator
 from .plan import Model, Plan, make_plan
 from .records import record_of
+from .small import is_small, small_record
 
 KERNEL = LEAST_SQUARES.kernel
 _NO_MASS = 1e-150  # stands for that of a failed problem without rows
@@ -123,6 +124,11 @@ def linear_record(
 
 
 def solve_linear(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
+    block = design.source
+    if type(block) is Block and block.problems == 1 and is_small(spec, block):
+        record, sound = small_record(spec, block)
+        if sound[0]:
+            return record
     return solve_reduced(design, spec, reduce(design, spec.kind or CLASSICAL, plan.options))
 
 

@@ -102,7 +102,9 @@ def _of_least_squares(fit: LinearFit, vcov: Any, data: Data, rows: Options) -> L
     if not new.status[0] and not _same_regression(new, old):
         raise _other_rows(kind)
     new.tally[["dropped", "gaps"]] = old.tally[["dropped", "gaps"]]
-    return _finished(fit, new._replace(digest=old.digest, left_out=old.left_out), kind)
+    return _finished(
+        fit, new._replace(params=old.params, digest=old.digest, left_out=old.left_out), kind
+    )
 
 
 def _equations(record: Record, scores: RowScores, **parts: Any) -> Equations:

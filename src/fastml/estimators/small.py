@@ -1,131 +1,87 @@
-"""Least squares for a batch of small, complete and well-conditioned problems, in one pass each.
+"""Least squares for small, complete and well-conditioned problems, in one pass each.
 
-The general method fits one problem of the batch, whose record gives what they all have in common.
+At this size the general method's steps cost more in calls than in arithmetic.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.passes.refine import needs_refinement
 from .._kernels.passes.small import fit_small
-from .._kernels.tiles.scaling import Basis, plain_basis
-from .._types import Array, Flags, Floats
-from ..analysis.record import Record, Spec
-from ..covariance.kinds import CLASSICAL, NAMED
+from .._types import Flags
+from ..analysis.record import Columns, Record, Span, Spec
+from ..covariance.base import Covariance
+from ..covariance.independent import Heteroskedastic
+from ..covariance.kinds import CLASSICAL
 from ..data.block import TILE, Block
 from ..data.layout import Design
+from ..families.family import LEAST_SQUARES
 from ..results.parts import Stacked
 from .plan import Plan
-from .shared import SAFE, repeated
 
-_FEWEST_PROBLEMS = 128  # to repay the fit of the first
 _MOST_COLUMNS = 16  # beyond which the work on the rows dwarfs what this pass saves
-_MOST_CONDITION = 20  # whose square leaves Cholesky's method 13 digits
-_LEAST_MARGIN = 1e-4  # nearer to an undefined variance, the general method decides
-_KINDS = [NAMED[label] for label in ("HC0", "HC1", "HC2", "HC3")]
-
-
-class Model(NamedTuple):
-    """As the kernel's struct of this name has it."""
-
-    constant: int
-    level: float
-    power: int
-    factor: float
-
-
-class Out(NamedTuple):
-    basis: Basis
-    whitener: Floats
-    theta: Floats
-    jacobian: Floats
-    covariance: Floats
-    params: Floats
-    se: Floats
-    measures: Array
-    tally: Array
-    digest: Array
-    margin: Floats
+_NO_SANDWICH = -1  # the kernel's power for the classical covariance
 
 
 def is_small(spec: Spec, block: Block) -> bool:
-    dense = all(isinstance(each, np.ndarray) for term in block.terms for each in term)
-    known = spec.kind in (None, CLASSICAL, *_KINDS)
-    small = block.length <= TILE and block.rows.width <= _MOST_COLUMNS
-    return dense and known and small and block.problems >= _FEWEST_PROBLEMS
+    """Whether the problems are plain arrays of one tile, with no row options."""
+    width, kind = block.rows.width, spec.kind
+    if not width < block.length <= TILE or width > _MOST_COLUMNS or len(block.fields) > 1:
+        return False
+    if spec.family is not LEAST_SQUARES or spec.layout.absorbed:
+        return False
+    if block.order is not None or block.bounds is not None:
+        return False
+    for term in block.terms:
+        if len(term) > 1 or type(term[0]) is not np.ndarray:
+            return False
+    return kind is None or kind is CLASSICAL or type(kind) is Heteroskedastic
+
+
+def small_record(spec: Spec, block: Block) -> tuple[Record, Flags]:
+    """The fits, and which of them this method can vouch for."""
+    kind = spec.kind
+    if isinstance(kind, Heteroskedastic):
+        fits = fit_small(block.rows, spec.layout.intercept, kind.power, kind.scaled)
+    else:
+        fits = fit_small(block.rows, spec.layout.intercept, _NO_SANDWICH, True)
+    columns = Columns(
+        basis=fits.basis,
+        whitener=fits.whitener,
+        ill_conditioned=fits.ill_conditioned,
+        used=fits.used,
+        origin=fits.origin,
+        spans=(Span(fits.measures, fits.relation, None),),
+    )
+    record = Record(
+        status=fits.status,
+        params=fits.params,
+        se=fits.se,
+        kept=fits.kept,
+        theta=fits.theta,
+        jacobian=fits.jacobian,
+        covariance=Covariance(fits.covariance, fits.df),
+        df_resid=fits.df,
+        tally=fits.tally,
+        digest=fits.digest,
+        fault=fits.fault,
+        columns=columns,
+    )
+    return record, fits.sound
 
 
 class Small(NamedTuple):
-    template: Record
+    """The same method as a batch's shortcut."""
+
     spec: Spec
     result: Any
-    model: Model
 
     @classmethod
     def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> Small | None:
-        """None unless the model has an intercept, or a constant as its first column."""
-        measures, (scale, shift) = template.measures[0], template.basis
-        column = int(measures["replaced"])
-        found = template.covariance
-        doubtful = found.undefined is not None or found.rounding is not None
-        if not measures["has_constant"] or column > 1 or doubtful:
-            return None
-        kind: Any = spec.kind if spec.kind in _KINDS else None
-        scaled = kind is None or kind.scaled
-        model = Model(
-            constant=column,
-            level=shift[0, column] / scale[0, column] if column else 1.0,
-            power=kind.power if kind else -1,
-            factor=template.tally["nobs"][0] / template.df_resid[0] if scaled else 1.0,
-        )
-        return cls(template, spec, plan.model.result, model) if model.level else None
+        """None unless a typical problem has an intercept, or a constant as its first column."""
+        has_constant = spec.layout.intercept or template.measures["replaced"][0] == 1
+        return cls(spec, plan.model.result) if has_constant else None
 
     def solve(self, block: Block) -> tuple[Stacked, Flags]:
-        """The problems, and which of them this method can vouch for."""
-        record, width = repeated(self.template, block.problems), block.rows.width
-        assert record.columns is not None
-        out = Out(
-            basis=plain_basis(width, block.problems),
-            whitener=np.zeros(record.columns.whitener.shape),
-            theta=np.zeros(record.theta.shape),
-            jacobian=np.zeros(record.jacobian.shape),
-            covariance=np.zeros(record.covariance.matrix.shape),
-            params=np.zeros(record.params.shape),
-            se=np.zeros(record.params.shape),
-            measures=record.measures.copy(),
-            tally=record.tally.copy(),
-            digest=record.digest.copy(),
-            margin=np.zeros(block.problems),
-        )
-        rows = replace(block).rows
-        rows.finite = True  # a value that is not makes its problem's measures NaN
-        fit_small(rows, self.model, out)
-        measures = out.measures
-        sound = (out.margin > _LEAST_MARGIN) & (measures["condition"] < _MOST_CONDITION)
-        sound &= (measures["residual"] > SAFE**-2) & (measures["size"] < SAFE)
-        sound &= ((out.se > 1 / SAFE) & (out.se < SAFE)).all(1)
-        if (refined := needs_refinement(measures, out.tally, width, sound)) is not None:
-            sound &= ~refined
-        return Stacked(self._record(record, out), self.spec, self.result), sound
-
-    def _record(self, record: Record, out: Out) -> Record:
-        assert record.columns is not None
-        origin, relation = np.zeros_like(out.theta), np.zeros(out.theta.shape[1])
-        origin[:, 0], relation[self.model.constant] = out.basis.response_shift, self.model.constant
-        main = record.columns.main._replace(
-            measures=out.measures, relation=np.broadcast_to(relation, origin.shape)
-        )
-        return record._replace(
-            params=out.params,
-            se=out.se,
-            theta=out.theta,
-            jacobian=out.jacobian,
-            covariance=record.covariance._replace(matrix=out.covariance),
-            tally=out.tally,
-            digest=out.digest,
-            columns=record.columns._replace(
-                basis=out.basis, whitener=out.whitener, origin=origin, spans=(main,)
-            ),
-        )
+        record, sound = small_record(self.spec, block)
+        return Stacked(record, self.spec, self.result), sound

@@ -18,28 +18,28 @@ cdef double SMALL_LOSS = 30  # of relative accuracy, which is a digit and a half
 cdef double LARGE_ERROR = 1e-10
 
 
+cdef bint is_inaccurate(const Measures* measure, double values) noexcept nogil:
+    """Whether the coefficients or the residual sum of squares may have lost too many digits."""
+    cdef double kappa = measure.condition, noise = sqrt(measure.residual)
+    if values <= SMALL:
+        return measure.raw_condition > SMALL_LOSS or measure.size > SMALL_LOSS * noise
+    # The share of the response left in the residuals, which bounds both errors.
+    noise /= sqrt(measure.total)
+    return DBL_EPSILON * max(kappa + kappa * kappa * noise, 1 / noise) > LARGE_ERROR
+
+
 def needs_refinement(measures, tally, int width, active):
-    """The problems whose coefficients or residual sum of squares may have lost too many digits."""
+    """The active problems that are inaccurate, or None if there are none."""
     cdef Py_ssize_t problems = len(measures), b
     result = zeros((problems,), cnp.NPY_BOOL)
     cdef uint8_t* out = flags(result)
     cdef const Measures* measure = measures_in(measures)
     cdef const Tally* count = tallies_in(tally)
     cdef const uint8_t* sound = flags(active)
-    cdef double kappa, noise
     cdef bint some = False
     for b in range(problems):
-        kappa, noise = measure.condition, sqrt(measure.residual)
-        if count.live * width <= SMALL:
-            out[b] = (measure.raw_condition > SMALL_LOSS
-                      or measure.size > SMALL_LOSS * noise)
-        else:
-            # The share of the response left in the residuals, which bounds both errors.
-            noise /= sqrt(measure.total)
-            out[b] = DBL_EPSILON * max(kappa + kappa * kappa * noise, 1 / noise) > LARGE_ERROR
-        out[b] &= sound[b]
+        out[b] = sound[b] and is_inaccurate(measure + b, count[b].live * width)
         some |= out[b]
-        measure, count = measure + 1, count + 1
     return result if some else None
 
 

@@ -1,3 +1,5 @@
 from typing import Any
 
-def fit_small(rows: Any, model: Any, out: Any) -> None: ...
+from ..tiles.rows import Rows
+
+def fit_small(rows: Rows, intercept: bool, power: int, scaled: bool) -> Any: ...

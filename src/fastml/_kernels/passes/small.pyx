@@ -1,24 +1,32 @@
 """Least squares for problems of one tile each, finished while the tile is in the cache.
 
 With Z = [1, X - x_1] and Z'Z / n = R'R, the whitener is W = R^-1 and theta = W'Z'y / n. Cholesky's
-method loses the square of the condition number, so the caller keeps only the mild problems.
+method loses the square of the condition number, so only mild problems count as sound.
 """
-from libc.math cimport NAN, fabs, sqrt
-from libc.stdint cimport uint64_t
+cimport numpy as cnp
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint8_t, uint64_t
 
 from ..tiles.cursor cimport ONES, Cursor, Tile
 from ..tiles.terms cimport load_regressors
 from ..tiles.isa cimport LD, TILE, padded, simd
-from ..tiles.memory cimport clear, doubles, scratch
-from ..tiles.records cimport Digest, Measures, Tally, digests_in, measures_in, tallies_in
+from ..tiles.memory cimport clear, doubles, flags, scratch, zeros
+from ..tiles.records cimport (Digest, Measures, Tally, digests_in, measures_in, new_digests,
+                              new_faults, new_measures, new_tallies, tallies_in)
 from ..tiles.rows cimport RESPONSE, Rows, Window, load_operand
 from .batched cimport fill_powers
+from .refine cimport is_inaccurate
+
+from ..tiles.scaling import Basis
+
+cdef double MOST_CONDITION = 20  # whose square leaves Cholesky's method 13 digits
+cdef double LEAST_MARGIN = 1e-4  # nearer to an undefined variance, the general method decides
+cdef double SAFE = 1e100  # values within this factor of one can be squared as they are
 
 
 cdef struct Model:
     int k  # the tile's columns but the response
     int constant  # the user's column that is the constant, or 0 if one is added
-    double level  # that column's value
     int power  # of 1 - leverage, or -1 for the classical covariance
     double factor  # for small samples
 
@@ -35,10 +43,10 @@ cdef struct Out:
 
 
 cdef void shift_by_first_row(double* shift, Rows rows, Tile* t, Py_ssize_t problem,
-                             const double* zeros) noexcept nogil:
+                             const double* no_shift) noexcept nogil:
     cdef Window first = Window(problem, 0, NULL, 1)
     cdef int j
-    load_regressors(t.z, rows, first, ONES, zeros, False)
+    load_regressors(t.z, rows, first, ONES, no_shift, False)
     load_operand(t.z + (t.width - 1) * LD, rows.field + <int>RESPONSE, 0, first, 1, 0)
     for j in range(1, t.width):
         shift[j] = t.z[j * LD]
@@ -90,8 +98,9 @@ cdef void map_to_user(Out out, const double* gram, int ld, Model model) noexcept
             length += row[j] * row[j]
         shifted = max(length * gram[i * ld + i], shifted)
         raw = max(length * (sqrt(gram[i * ld + i]) + fabs(out.shift[i])) ** 2, raw)
-    for j in range(k):
-        constant[j] /= model.level
+    if model.constant:
+        for j in range(k):
+            constant[j] /= out.shift[model.constant]
     for i in range(k - first):
         row, mean = out.jacobian + i * k, 0
         for j in range(k):
@@ -144,50 +153,120 @@ cdef double standard_errors(Out out, double* product, Model model, int n) noexce
     return least
 
 
-def fit_small(Rows rows, model, out):
-    """Fill in the arrays of ``out``, which start as zeros. Its ``margin`` is the least of any row's
-    1 - leverage and any variance's ratio to the classical one, or NaN if the constant is not so."""
-    cdef Model m = Model(rows.width - 1, model.constant, model.level, model.power, model.factor)
-    cdef int k = m.k, ld = padded(k + 1), p = k - (m.constant > 0), n = rows.length, j
-    cdef Cursor cursor = Cursor(rows, out.basis)
+cdef bint is_sound(Out out, const double* gram, int ld, Model model, int n) noexcept nogil:
+    """False too for the NaN that a missing value, or a dependent column, leaves."""
+    cdef const Measures* measure = out.measures
+    cdef int j
+    if model.constant and gram[model.constant * (ld + 1)] != 0:
+        return False
+    for j in range(model.k - model.constant):
+        if not 1 / SAFE < out.se[j] < SAFE:
+            return False
+    return (measure.condition < MOST_CONDITION and measure.size < SAFE
+            and measure.residual * SAFE * SAFE > 1
+            and not is_inaccurate(measure, n * (model.k + 1)))
+
+
+cdef class SmallFits:
+    """The arrays of a ``Record``, which hold only for the problems that are ``sound``."""
+
+    cdef readonly object sound, status, params, se, kept, theta, jacobian, covariance, df
+    cdef readonly object tally, digest, fault, measures
+    cdef readonly object basis, whitener, ill_conditioned, used, origin, relation
+
+    def __cinit__(self, Py_ssize_t problems, int k, int p):
+        self.sound = zeros((problems,), cnp.NPY_BOOL)
+        self.ill_conditioned = zeros((problems,), cnp.NPY_BOOL)
+        self.status, self.df = zeros((problems,), cnp.NPY_INT32), zeros((problems,))
+        self.params, self.se = zeros((problems, p)), zeros((problems, p))
+        self.kept = zeros((problems, p), cnp.NPY_BOOL)
+        self.used = zeros((problems, k), cnp.NPY_BOOL)
+        self.theta, self.jacobian = zeros((problems, k)), zeros((problems, p, k))
+        self.covariance, self.whitener = zeros((problems, k, k)), zeros((problems, k, k))
+        self.basis = Basis(zeros((problems, k + 1)), zeros((problems, k + 1)))
+        self.origin, self.relation = zeros((problems, k)), zeros((problems, k))
+        self.tally, self.digest = new_tallies(problems), new_digests(problems)
+        self.fault, self.measures = new_faults(problems), new_measures(problems)
+
+    cdef int describe(self, Model model, int n) except -1:
+        """Fill in what is known of any sound problem: it has all its rows and columns."""
+        cdef int k = model.k, p = k - model.constant, j
+        cdef uint8_t* kept = flags(self.kept)
+        cdef uint8_t* used = flags(self.used)
+        cdef double* scale = doubles(self.basis.scale)
+        cdef double* relation = doubles(self.relation)
+        cdef double* df = doubles(self.df)
+        cdef Tally* tally = tallies_in(self.tally)
+        cdef Measures* measure = measures_in(self.measures)
+        cdef Py_ssize_t b
+        for b in range(len(self.sound)):
+            tally[b].nobs = tally[b].live = tally[b].seen = tally[b].mass = n
+            measure[b].rank, measure[b].has_constant, df[b] = p, True, n - p
+            measure[b].replaced = relation[b * k + model.constant] = model.constant
+            for j in range(p):
+                kept[b * p + j] = True
+            for j in range(k):
+                used[b * k + j] = j == 0 or j != model.constant
+            for j in range(k + 1):
+                scale[b * (k + 1) + j] = 1
+        return 0
+
+
+def fit_small(Rows rows, bint intercept, int power, bint scaled):
+    """Without ``intercept``, a problem is sound only if its first column is constant.
+
+    ``power`` is that of 1 - leverage, or -1 for the classical covariance. If ``scaled``, the
+    covariance has the factor n / (n - p).
+    """
+    cdef int k = rows.width - 1, ld = padded(k + 1), p = k - (not intercept), n = rows.length, j
+    cdef Model m = Model(k, not intercept, power, n / <double>(n - p) if scaled else 1)
+    cdef SmallFits fits = SmallFits(rows.problems, k, p)
+    fits.describe(m, n)
+    cdef Cursor cursor = Cursor(rows, fits.basis)
     cdef Tile* t = &cursor.tile
-    cdef Out o = Out(doubles(out.basis.shift), doubles(out.whitener), doubles(out.theta),
-                     doubles(out.jacobian), doubles(out.covariance), doubles(out.params),
-                     doubles(out.se), measures_in(out.measures))
-    cdef Digest* digest = digests_in(out.digest)
-    cdef Tally* tally = tallies_in(out.tally)
-    cdef double* margin = doubles(out.margin)
+    cdef Out o = Out(doubles(fits.basis.shift), doubles(fits.whitener), doubles(fits.theta),
+                     doubles(fits.jacobian), doubles(fits.covariance), doubles(fits.params),
+                     doubles(fits.se), measures_in(fits.measures))
+    cdef Digest* digest = digests_in(fits.digest)
+    cdef Tally* tally = tallies_in(fits.tally)
+    cdef uint8_t* sound = flags(fits.sound)
+    cdef double* origin = doubles(fits.origin)
     cdef double* gram = scratch(cursor.owner, 3 * ld * ld)
     cdef double* work = gram + ld * ld
-    cdef double* zeros = work + ld * ld
+    cdef double* no_shift = work + ld * ld
     cdef double[TILE] share
     cdef uint64_t[TILE + 1] powers
+    cdef double free, ratio
     cdef Py_ssize_t b
     fill_powers(powers, n)
-    clear(zeros, ld)
+    clear(no_shift, ld)
     for j in range(TILE):
         share[j] = 1.0 / n
+    # No value is checked, since one that is not finite makes its problem's measures NaN.
+    cdef bint known_finite = rows.finite
+    rows.finite = True
     with nogil:
         for b in range(rows.problems):
-            shift_by_first_row(o.shift, rows, t, b, zeros)
+            shift_by_first_row(o.shift, rows, t, b, no_shift)
             cursor.start(b, 0, n)
             cursor.next()
-            digest[b].hash = simd.digest(t.field[<int>RESPONSE], powers, n)
+            digest[b] = Digest(simd.digest(t.field[<int>RESPONSE], powers, n), powers[n])
             cursor.respond(t.field[<int>RESPONSE])
             clear(gram, ld * ld)
             simd.gram(gram, ld, t.z, k + 1, t.span, share, NULL if m.power >= 0 else &cursor.ahead)
             gram[0] = 1
             decompose(o, gram, ld, work, m)
             map_to_user(o, gram, ld, m)
-            tally[b].response = n * (o.theta[0] + o.shift[k])
-            margin[b] = 1
+            origin[b * k], tally[b].response = o.shift[k], n * (o.theta[0] + o.shift[k])
+            free = 1
             if m.power >= 0:
-                margin[b] = sandwich(o, cursor, work, ld, m)
+                free = sandwich(o, cursor, work, ld, m)
             else:
                 for j in range(k):
                     o.covariance[j * k + j] = o.measures.residual * m.factor / n
-            margin[b] = min(standard_errors(o, work, m, n), margin[b])
-            if m.constant and (gram[m.constant * (ld + 1)] or o.shift[m.constant] != m.level):
-                margin[b] = NAN
+            ratio = standard_errors(o, work, m, n)
+            sound[b] = free > LEAST_MARGIN and ratio > LEAST_MARGIN and is_sound(o, gram, ld, m, n)
             o = Out(o.shift + k + 1, o.whitener + k * k, o.theta + k, o.jacobian + p * k,
                     o.covariance + k * k, o.params + p, o.se + p, o.measures + 1)
+    rows.finite = known_finite
+    return fits

@@ -1,0 +1,3 @@
+from ..tiles.records cimport Measures
+
+cdef bint is_inaccurate(const Measures* measure, double values) noexcept nogil
