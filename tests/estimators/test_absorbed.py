@@ -168,3 +168,13 @@ def test_threads_do_not_change_the_bits(rng):
     y = rng.poisson(np.exp(0.3 * X[:, 0] + np.sin(factors[0])))
     one, two = (fm.poisson(y, X, absorb=factors, vcov="HC0", threads=count) for count in (1, 3))
     assert (one.params.tolist(), one.se.tolist()) == (two.params.tolist(), two.se.tolist())
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("model", ["poisson", "logit"])
+def test_effects_alone(rng, model):
+    data, estimator = panel(rng, model), getattr(fm, model)
+    fit = estimator("y ~ 1 | a", data)
+    close(fit.predict(data), data.groupby("a").y.transform("mean"), 1e-7)
+    close(fit.deviance, estimator("y ~ C(a)", data).deviance)
+    assert "Deviance" in str(fit)

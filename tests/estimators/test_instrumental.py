@@ -187,3 +187,9 @@ def test_first_stages_are_full_fits(rng, vcov, effects):
         close(got.predict(complete), want.predict(complete), 1e-7)
         close(got.residuals(complete), want.residuals(complete), atol=1e-7)
         close(got.statistics()["mean"], want.statistics()["mean"])
+
+
+def test_an_endogenous_variable_has_no_absorbed_slopes(rng):
+    data = dict(zip("yxzv", rng.normal(size=(4, 60)), strict=True)) | {"g": np.arange(60) % 3}
+    with pytest.raises(fm.InputError, match="cannot be absorbed"):
+        fm.iv("y ~ x:v | g[x]", data, endog="x", instruments="z:v")

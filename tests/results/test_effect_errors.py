@@ -77,3 +77,12 @@ def test_margins_under_cr2_have_their_coefficients_degrees_of_freedom(rng):
     for formula in "y ~ x + z | time", "y ~ x + z + C(time)":
         fit = fm.ols(formula, data, vcov=vcov)
         close(fit.margins(data, variables=["x", "z"]).upper, fit.coefficients()[["x", "z"]].upper)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("vcov", [fm.Cluster("region"), fm.HAC(2)])
+def test_other_clusters_or_another_order_give_no_errors(rng, vcov):
+    data = dense.panel(rng)
+    fit = fm.poisson("count ~ x | unit", data, vcov=vcov)
+    with pytest.warns(fm.CovarianceWarning, match="ids and in its order"):
+        assert np.isnan(fit.margins(data.assign(region=data.time).sort_values("x")).se)

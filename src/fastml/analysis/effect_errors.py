@@ -33,6 +33,7 @@ from .record import Record, Spec, working_covariance
 
 # The rows are the fitted ones if they have the fit's log-likelihood, to within this share of it.
 _SAME = 1e-8
+_SAME_COVARIANCE = 1e-4  # well above what the search's last, loose projection leaves
 _AT_ONCE = 8  # sums in one projection
 
 
@@ -80,6 +81,20 @@ class EffectErrors:
         if profile is None:
             raise InputError("they take the fitted frame")
         self.profile, self.live = profile, profile.anchor.projection.graph.live
+        if self.kind.robust:
+            used, self.scores = profile.coordinates.used, profile.row_scores()
+            absorbed = record.tally["nobs"] - used.sum() - record.df_resid
+            self.model = likelihood_equations(
+                profile.given(self.scores), record.search.information, used, record.tally, absorbed
+            )
+        if (self.kind.clusters or self.kind.orders_rows) and not self._has_fitted_covariance():
+            raise InputError("they take the fitted frame, with its ids and in its order")
+
+    def _has_fitted_covariance(self) -> bool:
+        """The likelihood alone does not show that ids, or the order of the rows, have changed."""
+        fitted = self.record.covariance.matrix
+        gaps = self.kind.estimate(self.model).matrix - fitted
+        return bool(np.abs(gaps).max() <= _SAME_COVARIANCE * np.abs(fitted).max())
 
     def standard_errors(self, slopes: Floats, gradients: Floats) -> Floats:
         """Each sum has a row of ``slopes``, its derivatives in the rows' indices, and a row of
@@ -88,7 +103,6 @@ class EffectErrors:
         return np.sqrt(np.concatenate([self._variances(slopes[p], gradients[p]) for p in parts]))
 
     def _variances(self, slopes: Floats, gradients: Floats) -> Floats:
-        assert self.record.search is not None
         profile, anchor, count = self.profile, self.profile.anchor, len(slopes)
         slopes = np.ascontiguousarray(np.where(self.live, slopes, 0))
         sums, used = anchor.projection.sums(slopes), profile.coordinates.used
@@ -97,10 +111,7 @@ class EffectErrors:
         own = working_covariance(self.record, self.spec)
         if not self.kind.robust:
             return own.standard_errors(net) ** 2 + np.einsum("ci,ci->c", moved, slopes)
-        tally, scores = self.record.tally, profile.row_scores()
-        absorbed = tally["nobs"] - used.sum() - self.record.df_resid
-        information = self.record.search.information
-        model = likelihood_equations(profile.given(scores), information, used, tally, absorbed)
+        model, scores = self.model, self.scores
         influence = net @ model.bread[0] @ scores + moved * anchor.rows[1]
         kind, rows = self.kind, profile.block
         if isinstance(kind, Heteroskedastic) and kind.power:  # the leverages are the model's

@@ -65,7 +65,7 @@ def summed_baseline(record: Record, spec: Spec) -> Baseline:
     summary = Summary(
         sums=record.search.sums[0],
         loglik=float(record.search.loglik[0]),
-        extra=float(record.params[0, -1]),
+        extra=float(record.params[0, -1]) if spec.names else np.nan,
         has_offset="offset" in roles or "exposure" in roles,
     )
     deviance, null_deviance, null_loglik = baseline(summary) if baseline else Baseline()

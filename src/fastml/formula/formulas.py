@@ -7,6 +7,8 @@ from itertools import product
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from ..data.block import check_width
 from ..data.frames import as_frame
 from ..data.layout import (
@@ -125,6 +127,17 @@ def _refuse_repeats(names: Sequence[str], intercept: bool) -> None:
         )
 
 
+def _refuse_endogenous_slopes(structure: Structure, endog: Any) -> None:
+    """Absorbed slopes instrument themselves."""
+    names = () if endog is None else np.atleast_1d(endog).tolist()
+    for term in structure.absorbed:
+        for name in (name for name in structure.columns_of(term.slopes) if name in names):
+            raise InputError(
+                f"{name!r} is endogenous, so its slopes in {term.name!r} cannot be absorbed. Write "
+                "them among the regressors, with an instrument for each."
+            )
+
+
 def _without_options(tree: Node) -> Node:
     """Once a factor is coded, the tree needs only its labels."""
     marked = isinstance(tree, Call) and tree.function in ("C", "i")
@@ -211,6 +224,7 @@ def from_formula(text: str, data: Any, request: Request) -> Design:
     if not frame.length:
         raise InputError("The data has no rows.")
     structure = read_formula(text, frame, request)
+    _refuse_endogenous_slopes(structure, request.endog)
     if request.by:
         require_rowwise(structure, "a fit by group", shifts=True)
     gathered = gather(structure, frame, request)
