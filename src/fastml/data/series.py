@@ -33,6 +33,11 @@ class Numbers(NamedTuple):
         values = values.astype(float, copy=False)
         return values if self.absent is None else np.where(self.absent, np.nan, values)
 
+    def in_own_precision(self) -> Array:
+        """The same, but short floats stay short, since a rank is judged by their rounding."""
+        dtype = (self.values[0] if isinstance(self.values, list) else self.values).dtype
+        return self.dense().astype(dtype if dtype.kind == "f" else float, copy=False)
+
 
 def as_series(native: Any) -> Any:
     library = type(native).__module__.partition(".")[0]

@@ -22,6 +22,7 @@ from ..solvers.problem import set_up
 from .custom import describe, starting_point
 from .likelihood import coefficients_from, model_of
 from .plan import UnknownOption, lay_out, make_plan
+from .selection import without_gaps
 from .stratified_score import larger_stratified
 
 # Two sums of one log-likelihood differ by this share of its size plus the number of rows.
@@ -155,6 +156,9 @@ def _larger_likelihood(
         raise InputError(f"The fit had {name}=, so pass the larger model's {name}= too.")
     if not isinstance(y, str):
         options.setdefault("intercept", layout.intercept)
+        if "selected" in roles:
+            y, X, names = without_gaps(y, X, roles["selected"])
+            options.setdefault("names", names)
     known = dict(zip(small.names, small.params, strict=True))
     if family.report and not layout.columns and len(known) == 1:  # the report has no room for more
         known = {"Intercept": family.report.coefficients(small.params[None])[0, 0]}

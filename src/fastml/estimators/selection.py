@@ -35,7 +35,7 @@ def _filled(values: Floats, unseen: Flags) -> Floats:
     return np.where(unseen, np.where(np.isfinite(spare), spare, 0), values)
 
 
-def _without_gaps(y: Any, X: Any, selected: Any) -> tuple[Any, Any, Any]:
+def without_gaps(y: Any, X: Any, selected: Any) -> tuple[Any, Any, Any]:
     """y, X and X's names, where nothing is missing in the rows that are not selected."""
     check_indexes({"y": y, "X": X, "selected": selected})
     if library_of(y) == "dask":
@@ -54,13 +54,14 @@ def _regressors_without_gaps(X: Any, unseen: Flags) -> tuple[Any, Any]:
     if matrix.length != unseen.shape[-1]:
         raise InputError(f"X has {matrix.length} rows, and selected has {unseen.shape[-1]}.")
     if matrix.frame is not None and matrix.names:
-        values = np.column_stack([matrix.frame.numbers(name).dense() for name in matrix.names])
+        columns = map(matrix.frame.numbers, matrix.names)
+        values = np.column_stack([each.in_own_precision() for each in columns])
     else:
         values = _dense(X, "X")
     if np.isfinite(values.sum()):
         return X, None
-    columns = np.moveaxis(values[:, None] if values.ndim == 1 else values, -1, 0)
-    return np.stack([_filled(each, unseen) for each in columns], -1), matrix.names
+    by_column = np.moveaxis(values[:, None] if values.ndim == 1 else values, -1, 0)
+    return np.stack([_filled(each, unseen) for each in by_column], -1), matrix.names
 
 
 @estimator
@@ -103,7 +104,7 @@ def heckman(
         return make_plan(_HECKMAN, y, X, options, further={"select": select})
     if select is None or selected is None or isinstance(selected, str):
         raise InputError("With arrays, pass the probit's matrix as select= and flags as selected=.")
-    y, X, names = _without_gaps(y, X, selected)
+    y, X, names = without_gaps(y, X, selected)
     if names:
         options.setdefault("names", names)
     return make_plan(_HECKMAN, y, X, options, {"selected": selected}, further={"select": select})

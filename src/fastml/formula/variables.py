@@ -243,7 +243,7 @@ def with_unselected_filled(structure: Structure, values: Values, rows: Gatherer)
             zeros[~unselected] = np.nan
             filled[key] = Value("number", zeros, suffixes=getattr(value, "suffixes", ()))
         elif isinstance(value, Numbers):
-            filled[key] = Numbers(value.dense()[source])
+            filled[key] = Numbers(value.in_own_precision()[source])
         else:
             filled[key] = taken(value, source)
     return filled
