@@ -213,6 +213,17 @@ def test_a_monotone_likelihood_names_its_columns(rng, wanted):
 
 
 @once
+@pytest.mark.parametrize("spared", [0, 1])
+def test_many_levels_without_events_are_named(rng, spared):
+    level = rng.integers(60, size=2000)
+    data = {"t": rng.exponential(size=2000), "g": level, "ended": level % 2 != spared}
+    with pytest.raises(fm.SeparationError) as error:
+        fm.cox("t ~ C(g)", data, event="ended")
+    named = [int(name.removesuffix("]").split("[")[1].strip("T.")) for name in error.value.columns]
+    assert named == list(range(spared, 60, 2))
+
+
+@once
 @pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
 @pytest.mark.parametrize("early", [False, True])
 def test_methods_leave_out_the_separated_rows(rng, early):

@@ -110,16 +110,18 @@ def _without_certain_rows(fitted: Fitted) -> Block | None:
 
 
 def _running_off(escape: Floats, layout: Layout) -> list[str]:
-    """The columns that a direction moves. If most of a factor's levels move together, it is the
-    others that are set apart, and the base level with them."""
+    """The columns that a direction moves. Of a factor, the largest group of levels that move
+    together stays, and the others are set apart. The base level may be among those."""
     names, bases = np.array(layout.columns, object), []
     moves = escape != 0
     for term in layout.terms:
-        rates = escape[term.columns]
-        if term.levels and len(term.levels.base) == 1 and len(rates) > 1 and rates.all():
-            with_top = rates >= rates.max() - _SAME_RATE * np.abs(rates).max()
-            if with_top.sum() > 1 and (rates.max() > 0 or with_top.all()):
-                moves[term.columns] = ~with_top
+        rates = np.r_[0, escape[term.columns]]  # the base level's comes first
+        if term.levels and len(term.levels.base) == 1 and rates.any():
+            near, ordered = _SAME_RATE * np.abs(rates).max(), np.sort(rates)
+            sizes = np.searchsorted(ordered, rates + near) - np.searchsorted(ordered, rates - near)
+            apart = np.abs(rates - rates[sizes.argmax()]) >= near
+            moves[term.columns] = apart[1:]
+            if apart[0]:
                 bases.append(f"{term.name}[{term.levels.base[0]}]")
     return [*bases, *names[moves]]
 
