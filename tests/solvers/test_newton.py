@@ -42,6 +42,23 @@ def test_a_tobit_at_any_scale(rng, sigma):
     at_maximum(fm.tobit(y, X, left=0), fm.tobit, y, X, left=0)
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1e12, 1e15])
+def test_a_tobit_that_is_nearly_all_censored_in_any_unit(rng, unit):
+    X = design(rng, 1000, 2)
+    y = (X[:, 1] + rng.normal(size=1000) - 3).clip(0)
+    got, want = fm.tobit(y * unit, X, left=0), fm.tobit(y, X, left=0)
+    close([got.params[:2] / unit, got.se[:2] / unit], [want.params[:2], want.se[:2]], 1e-7)
+    assert got.iterations <= MOST_STEPS
+
+
+@pytest.mark.parametrize("model", ["negbin", "gamma", "tobit", "weibull right"])
+def test_a_wild_start_does_not_hide_the_maximum(rng, model):
+    X = design(rng, 500)
+    estimator, y, options = outcome(rng, model, X)
+    for start in [0, 200, 400, 600], [0, 0, 0, -60]:
+        same_fit(estimator(y, X, start=start, **options), estimator(y, X, **options), 1e-7)
+
+
 @pytest.mark.parametrize("shape", [0.02, 1e3, 1e6])
 def test_gamma_at_any_shape(rng, shape):
     X = design(rng, 1000, 2)
@@ -178,6 +195,11 @@ def test_newton_on_a_plain_function():
         fm.newton(lambda theta: (0.0, theta, theta), [1.0, 2.0])
     with pytest.raises(fm.InputError, match="must return"):
         fm.newton(lambda theta: 0.0, [1.0])
+
+
+def test_newton_leaves_a_minimum():
+    fit = fm.newton(lambda b: (-((b**2 - 1) ** 2), -4 * b * (b**2 - 1), 4 - 12 * b**2), [0.0])
+    close([abs(fit.params), fit.se], [[1], [8**-0.5]])
 
 
 def test_newton_refuses_what_has_no_maximum(rng):

@@ -20,7 +20,7 @@ from ..solvers import starts
 from ..solvers.batched import OK, choose, failed
 from ..solvers.coordinates import Coordinates
 from ..solvers.first_pass import FirstPass
-from ..solvers.likelihood import Solution, find_maximum
+from ..solvers.likelihood import Solution, find_maximum, in_the_response_spread
 from ..solvers.newton import Maximum
 from ..solvers.objective import Objective, RowScores
 from ..solvers.problem import Problem, set_up, set_up_from_sample
@@ -28,6 +28,8 @@ from .options import LIKELIHOOD_KEYS, limits_of
 from .plan import Model, Plan
 from .records import record_of
 from .separated import blame, without_separated_rows
+
+_LOST = Status.BOUNDARY, Status.UNIDENTIFIED, Status.STALLED
 
 
 def coefficients_from(given: Any, what: str, spec: Spec, problems: int = 1) -> Floats:
@@ -149,7 +151,17 @@ def _solve(source: Source, spec: Spec, options: Mapping[str, Any]) -> Solution:
 def _search(problem: Problem, spec: Spec, options: Mapping[str, Any]) -> Solution:
     if spec.kind:
         problem = problem._replace(status=require_robust(spec, problem.first.tally, problem.status))
-    return find_maximum(problem, _start(problem, spec, options.get("start")), limits_of(options))
+    problem = in_the_response_spread(problem)
+    given, limits = options.get("start"), limits_of(options)
+    start = _start(problem, spec, given)
+    solution = find_maximum(problem, start, limits)
+    if given is None or problem.family.several_peaks:
+        return solution
+    # From a start that is far off, a parameter can run off though there is a maximum.
+    astray = np.isin(solution.status, _LOST) & (problem.status == OK)
+    if not count(astray):
+        return solution
+    return find_maximum(problem, choose(astray, _start(problem, spec, None), start), limits)
 
 
 def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:

@@ -16,7 +16,7 @@ from ..habits import explained
 from ..results.failures import failure
 from ..results.likelihood import NewtonFit
 from ..solvers.objective import Evaluation
-from ..solvers.stages import approach, judge_flatness
+from ..solvers.stages import approach, judge_flatness, off_the_saddle
 from ..solvers.user_likelihood import one_evaluation
 from .custom import custom_record, custom_spec, starting_point
 from .evaluation import Derivatives
@@ -114,7 +114,7 @@ def newton(
     first = given.at(theta)
     if named and first.names and set(labels) == set(first.names) and labels != first.names:
         raise InputError(f"start must have its parameters in the order {first.names}.")
-    stage = approach(given, theta, None, limits)
+    stage = off_the_saddle(approach(given, theta, None, limits), limits)
     if stage.status == Status.OK and stage.maximum.step.smallest_pivot[0] <= _SINGULAR:
         stage = stage.ended(Status.FLAT)
     stage = judge_flatness(stage, theta)

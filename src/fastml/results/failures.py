@@ -129,6 +129,11 @@ def failure(record: Record, spec: Spec) -> FastmlError:
         return _unidentified(list(blamed), spec)
     if status == Status.BOUNDARY:
         return _no_maximum(blamed, record, spec)
+    if status == Status.UNFINISHED and any(each.name == "scale" for each in spec.layout.further):
+        return ConvergenceError(
+            f"{_CONVERGENCE[status]} There may be no maximum: an outlier among the regressors of "
+            "scale= lets its row's scale go to 0."
+        )
     return (
         InputError(_INPUT[status]) if status in _INPUT else ConvergenceError(_CONVERGENCE[status])
     )

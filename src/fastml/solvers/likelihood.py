@@ -6,14 +6,17 @@ import numpy as np
 
 from .._kernels.linalg.status import Status
 from .._kernels.tiles.marks import count
+from .._kernels.tiles.scaling import Basis
 from .._types import Array, Flags, Floats
 from ..data.block import Block, Source
 from ..errors import InputError
 from .batched import OK, choose, failed, member, with_member
+from .coordinates import coordinates_of
 from .diagnosis import blame_flatness
 from .few_passes import maximize_large
+from .first_pass import in_basis
 from .newton import Limits, Maximum, continued, maximize
-from .problem import Problem, fits_exactly
+from .problem import Problem, fits_exactly, spaces_of
 from .separation import (
     DOUBT,
     Overlap,
@@ -29,6 +32,8 @@ _SUSPECT = 1e-10
 _SINGULAR = 1e-14
 # A wild row can rule out some of its outcomes, and stall the search, before it is certain of one.
 _NEARLY_CERTAIN = 1e-2
+# A scaled response's variance is below 1 unless the rows that chose its unit were unlike the rest.
+_MOST_VARIANCE = 1e3
 
 
 class Solution(NamedTuple):
@@ -64,6 +69,22 @@ def check_derivatives(problem: Problem, theta: Floats, active: Flags) -> None:
     for name, value in given.items():
         if abs(value - change[name][0] / (2 * spacing)) > tolerance * scale:
             raise InputError(f"The family's {name} derivative disagrees with a numerical one.")
+
+
+def in_the_response_spread(problem: Problem) -> Problem:
+    """Steps are judged in the response's unit, which a few rows chose. If they were all censored,
+    or missed an outlier, take the spread of all the rows in its place."""
+    if not problem.parameters.in_response_units[0]:
+        return problem
+    variance = problem.coordinates.main.measures["total"]
+    if not count(too_fine := (variance > _MOST_VARIANCE) & (problem.status == OK)):
+        return problem
+    factor = np.ones_like(problem.first.basis.scale)
+    factor[too_fine, -1] = 2 ** -np.ceil(np.log2(variance[too_fine]) / 2)
+    first = in_basis(problem.first, Basis(*(part * factor for part in problem.first.basis)))
+    rows = problem.sample if problem.sample and problem.sampled else problem.source
+    spaces = spaces_of(rows, problem.parameters, first)
+    return problem._replace(first=first, coordinates=coordinates_of(problem.parameters, spaces))
 
 
 def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:

@@ -191,7 +191,7 @@ def judge_flatness(stage: Stage, start: Floats) -> Stage:
     return stage.ended(Status.BOUNDARY if drift > DRIFT else Status.UNIDENTIFIED)
 
 
-def _off_the_saddle(stage: Stage, limits: Limits) -> Stage:
+def off_the_saddle(stage: Stage, limits: Limits) -> Stage:
     """Go on from a level point that is no maximum, such as a mixture's with equal components."""
     if stage.status != Status.FLAT:
         return stage
@@ -213,7 +213,7 @@ def maximize_in_stages(likelihood: UserLikelihood, start: Floats, limits: Limits
                 return final
     rough = limits._replace(tol=max(limits.tol, _NEAR))
     stage = approach(likelihood, stage.params if stage else start, stage, rough)
-    stage = _off_the_saddle(stage, rough)
+    stage = off_the_saddle(stage, rough)
     if stage.status == Status.OK:
         stage = _final_stage(stage, limits, _STEADY)
     return judge_flatness(stage, start)
