@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from samples import close
@@ -79,3 +80,13 @@ def test_ratios_and_summary(data):
         fit.rate_ratios()
     with pytest.raises(fm.InputError, match="Use margins"):
         fm.probit("inlf ~ educ", data).odds_ratios()
+
+
+def test_rows_without_trials_leave_the_dispersion_alone(rng):
+    x, trials, freq = rng.normal(size=200), rng.integers(4, size=200), rng.integers(3, size=200)
+    data = pd.DataFrame({"x": x, "n": trials, "f": freq, "y": rng.binomial(trials, 0.4)})
+    got, want = (
+        fm.logit("y ~ x", rows, trials="n", freq="f").goodness_of_fit(rows)
+        for rows in (data, data[trials > 0])
+    )
+    close([got.df_resid, got.dispersion], [want.df_resid, want.dispersion])

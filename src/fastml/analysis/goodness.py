@@ -168,6 +168,8 @@ def goodness_on(record: Record, spec: Spec, block: Block, index: Floats) -> Good
     pearson = residuals_of(spec, "pearson", index, {**rows, "weights": 1.0})
     chi2 = total(pearson**2) if pearson.ndim == 1 else None
     df = int(record.df_resid[0]) + sum(not each.regressors for each in family.indices)
+    if "trials" in rows:  # a row without any has no residual to count
+        df -= int((live & (rows["trials"] == 0)) @ (rows.get("freq", 1.0) + np.zeros(len(live))))
     return GoodnessOfFit(
         *baseline,
         pseudo_r2=pseudo_r2(family, float(record.search.loglik[0]), baseline),
