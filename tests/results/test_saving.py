@@ -6,6 +6,7 @@ import decimal
 import io
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -173,3 +174,30 @@ def test_a_fit_to_arrays_loads_without_a_frame_library(path):
         "import sys, fastml; fastml.load(sys.argv[1]).predict([1]); print('pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("name", ["mle", "newton"])
+def test_fits_of_your_own_likelihood_pickle(data, name):
+    fit = fitted(name, data)
+    assert repr(pickle.loads(pickle.dumps(fit))) == repr(fit)
+
+
+@pytest.mark.parametrize("formula", ["y ~ np.log(w)", "y ~ np.log(w) | g"])
+def test_a_request_with_no_rows_gets_no_predictions(data, formula):
+    fit = fm.ols(formula, data, offset="x")
+    assert fit.predict([]).shape == fit.predict(data[:0]).shape == (0,)
+
+
+@pytest.mark.parametrize("kept", [slice(1), slice(None)])
+def test_a_file_cannot_give_the_kernels_other_columns_than_they_expect(data, path, kept):
+    def change(text):
+        document = json.loads(text)
+        pieces = document["fit"]["layout"]["recipe"]["pieces"]
+        pieces["items"] = pieces["items"][kept] * 2
+        return json.dumps(document).encode()
+
+    fm.ols("y ~ x + w + np.log(w) + I(w**2) + I(x**2)", data).save(path)
+    rewrite(path, change)
+    for rows in data, data[:1]:
+        with pytest.raises(fm.InputError, match="damaged"):
+            fm.load(path).predict(rows)

@@ -12,7 +12,7 @@ from .._kernels.tiles.records import merge_faults
 from .._types import Floats
 from ..data.block import Block, offset_of
 from ..data.faults import fault_error
-from ..errors import CollinearityWarning, listing, warn
+from ..errors import CollinearityWarning, InputError, listing, warn
 from ..solvers.space import mean_square_triangle
 from .contrasts import IN_RANGE
 from .record import Record, Spec, dropped_names
@@ -47,6 +47,12 @@ class Indices(NamedTuple):
             return np.sqrt(variance)
 
 
+def require_width(record: Record, width: int) -> None:
+    """The kernels trust that rows have the fit's columns, and a saved fit may have been edited."""
+    if width + 2 != record.basis.scale.shape[1]:  # with the constant and the response
+        raise InputError("The fit's formula does not give its columns, so its file is damaged.")
+
+
 def along(
     record: Record,
     spec: Spec,
@@ -58,6 +64,7 @@ def along(
     matrix A over the working columns u."""
     assert record.columns is not None
     whitener, k = record.columns.whitener, block.rows.width - 1
+    require_width(record, k - 1)
     out = np.empty((len(coefs) + len(matrices), block.length))
     forms = np.array([np.triu(a) + np.triu(a, 1) for a in matrices]).reshape(-1, k, k)
     vectors = np.array(coefs).reshape(-1, k)

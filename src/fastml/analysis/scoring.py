@@ -9,7 +9,7 @@ from .._kernels.tiles.rows import Rows
 from .._types import Floats
 from ..data.matrices import Columns
 from ..data.records import is_number, only_record
-from .index import INDEX_ROLES, plain_coefficients
+from .index import INDEX_ROLES, plain_coefficients, require_width
 from .record import Record, Spec
 
 
@@ -57,6 +57,7 @@ class Scorer:
         row = self.coder.row(given)
         if row is None:
             return None
+        require_width(self.record, len(row))
         vectors = self.vectors
         index, nothing = np.empty((len(vectors), 1)), vectors[:0]
         rows = Rows([[row[None]]] if len(row) else [], {}, 1)

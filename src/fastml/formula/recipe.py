@@ -162,11 +162,17 @@ class Coded(NamedTuple):
         if wanted.absorb is not None or wanted.further:
             given = "absorb" if wanted.absorb is not None else min(wanted.further)
             raise InputError(f"With a formula, the columns for {given} come from the frame.")
+        if not data:
+            raise InputError("A fit does not keep its rows, so pass one frame.")
         if len(data) != 1:
             raise InputError("This fit is to a formula, so pass one frame.")
         if wanted.roles or wanted.labels or wanted.ids:
             ids = {f"the ids in position {i}": each for i, each in enumerate(wanted.ids)}
             check_indexes({"the frame": data[0], **wanted.roles, **wanted.labels, **ids})
+        if isinstance(data[0], list) and not data[0]:  # no records, and so no names either
+            options = [*wanted.roles.values(), *wanted.labels.values()]
+            names = self.structure.columns_of(list(self.structure.variables))
+            return as_frame({name: np.empty(0) for name in names + options if type(name) is str})
         return as_frame(data[0])
 
     def used_rows(

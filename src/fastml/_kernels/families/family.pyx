@@ -10,6 +10,9 @@ cdef class Family:
     def __cinit__(self):
         self.indices = 1
 
+    def __reduce__(self):
+        return type(self), ()
+
     cdef const double* prepare(self, Tile* tile, double* working, Tally* tally) noexcept nogil:
         """Check the outcomes. Return a response whose regression starts the first index."""
         return tile.field[<int>RESPONSE]
