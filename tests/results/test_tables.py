@@ -132,3 +132,28 @@ def test_latex_sets_minus_signs_and_stars(fit):
 def test_refusals(fit, options, message):
     with pytest.raises(fm.InputError, match=message):
         fm.table(**{"fits": fit} | options)
+
+
+def test_labels_reach_the_rows_of_effects_that_have_labels_of_their_own(mroz):
+    effects = fm.logit("inlf ~ educ + C(city)", mroz).margins(mroz, at={"educ": [8, 12]})
+    assert labels(effects, labels={"educ": "School", "city": "City"}) == [
+        *("School, educ = 8", "School, educ = 12"),
+        *("City = 1, educ = 8", "City = 1, educ = 12"),
+    ]
+
+
+def test_ratios_are_headed_as_such(mroz):
+    ratios = [
+        fm.logit("inlf ~ age", mroz).odds_ratios(),
+        fm.poisson("age ~ educ", mroz).rate_ratios(),
+    ]
+    assert fm.table(ratios, "text").splitlines()[1].split() == ["Odds", "ratio", "Rate", "ratio"]
+
+
+def test_what_does_not_fill_the_columns_is_refused(fit, mroz):
+    with pytest.raises(
+        fm.InputError, match="'Controls' needs a list with an entry for each of the 2"
+    ):
+        fm.table([fit, fit], custom_model_stats={"Controls": ["Yes"]})
+    with pytest.raises(fm.InputError, match="no fit for 3"):
+        fm.table(fm.fit_by(fm.logit, "inlf ~ 1", mroz, by="kidslt6"))

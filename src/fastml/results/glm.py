@@ -159,7 +159,10 @@ class GlmFit(OutcomeFit):
             raise InputError(f"The model has no slopes, and so no {what} ratios.")
         position = {name: j for j, name in enumerate(self.names)}
         at = [position[name] for name in names]
-        return exponentiated(tested(self.params[at], self.se[at], self._df, level, names))
+        quantity = f"{what.title()} ratio"
+        return exponentiated(
+            tested(self.params[at], self.se[at], self._df, level, names, quantity=quantity)
+        )
 
     @property
     def _pseudo_r2(self) -> float | None:
@@ -223,8 +226,10 @@ class ChoiceFit(GlmFit):
 
     def _facts(self) -> list[tuple[str, str]]:
         counts = zip(self.levels, self._search.sums[0], strict=True)
+        bases = [str(level) for level in self.levels if str(level) not in self.equations]
         return [
             ("Levels", some(f"{level} ({n:,.6g})" for level, n in counts)),
+            *([("Base level", bases[0])] if len(bases) == 1 else []),
             *super()._facts(),
         ]
 

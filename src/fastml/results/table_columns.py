@@ -45,6 +45,7 @@ class Column:
 
     ``coefficients`` is a frame under maketables' keys. ``equations`` gives the equation of each
     row that is not in the main one, and ``extras`` names the rows that go below the line.
+    ``stems`` gives the name with which a row's title starts, where labels follow it.
     """
 
     coefficients: Any
@@ -54,6 +55,7 @@ class Column:
     terms: Mapping[str, Sequence[str]] = field(default_factory=dict)
     equations: Mapping[str, str] = field(default_factory=dict)
     extras: Sequence[str] = ()
+    stems: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def __maketables_coef_table__(self) -> Any:
@@ -128,7 +130,8 @@ def _of_estimate(found: Estimate[Any]) -> Column:
     for name, title in zip(found.table().names or (), found.row_titles(), strict=False):
         terms.setdefault(name, []).append(title)
     heading = "" if found.quantity == "Estimate" else found.quantity
-    return Column(_frame(found), heading, terms=terms)
+    stems = {title: name for name, titles in terms.items() for title in titles if title != name}
+    return Column(_frame(found), heading, terms=terms, stems=stems)
 
 
 def column_of(result: Any) -> Any:

@@ -22,6 +22,7 @@ _LATEX = str.maketrans(
 _MARKDOWN = str.maketrans({character: "\\" + character for character in "\\`*_[]<>|$&~#"})
 _MINUS = re.compile(r"(?<![^\s(\[])-(?=\d)")
 _STARS = re.compile(r"(?<=\d)\*+(?=\s|$)")
+_CUTOFF = re.compile(r"\*+ p < ")  # which stays on one line with its number
 _LEAST_NOTE_WIDTH = 60
 _LONGEST_CELL, _LONGEST_LABEL = 13, 28  # characters, beyond which words go on a second line
 
@@ -73,7 +74,9 @@ def as_text(grid: Any) -> str:
             )
         lines.append(rule)
     for note in grid.notes.splitlines():
-        lines += textwrap.wrap(note, max(len(rule), _LEAST_NOTE_WIDTH))
+        unbroken = _CUTOFF.sub(lambda found: found[0].replace(" ", "\0"), note)
+        wrapped = textwrap.wrap(unbroken, max(len(rule), _LEAST_NOTE_WIDTH))
+        lines += [line.replace("\0", " ") for line in wrapped]
     return "\n".join(lines)
 
 

@@ -7,10 +7,10 @@ estimates are chosen, ordered, labelled and rounded here.
 import inspect
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized, ValuesView
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from ..habits import check_choice, unknown_option
 from .batch import Batch
 from .outcomes import Outcomes
@@ -95,7 +95,8 @@ def _check_options(options: Mapping[str, Any]) -> None:
     known -= {"models", "df", "kwargs", "rgroup_display"}
     for key in options.keys() - known:
         raise unknown_option("table", key, known)
-    kinds = dict.fromkeys(["labels", "felabels", "model_stats_labels", *_STYLES], Mapping)
+    mappings = ["labels", "felabels", "model_stats_labels", "custom_model_stats", *_STYLES]
+    kinds = dict.fromkeys(mappings, Mapping)
     for key, kind in (kinds | dict.fromkeys(["caption", "tab_label", "notes"], str)).items():
         if options.get(key) is not None and not isinstance(options[key], kind):
             raise InputError(f"{key} must be {'text' if kind is str else 'a dictionary'}.")
@@ -110,7 +111,9 @@ def _check_options(options: Mapping[str, Any]) -> None:
 def _members(batch: Batch) -> dict[Any, Any]:
     if len(batch) > _MOST_COLUMNS:
         raise InputError(f"A table takes at most {_MOST_COLUMNS} fits of a batch. Slice it first.")
-    keys = range(len(batch)) if batch.keys is None else batch.keys
+    keys = range(len(batch)) if batch.keys is None else batch.keys.tolist()
+    if failed := [key for key, ok in zip(keys, batch.ok, strict=True) if not ok]:
+        raise InputError(f"There is no fit for {listing(failed)}. Pass batch[batch.ok].")
     return dict(zip(keys, batch, strict=True))
 
 
@@ -133,10 +136,18 @@ def _cutoffs(given: Any) -> list[float]:
     return sorted(cutoffs)
 
 
+def _check_lengths(options: Mapping[str, Any], count: int) -> None:
+    """A row that is too short would put its values under the wrong fits."""
+    for name, row in options.get("custom_model_stats", {}).items():
+        if isinstance(row, str) or not isinstance(row, Sized) or len(row) != count:
+            raise InputError(f"{name!r} needs a list with an entry for each of the {count} fits.")
+
+
 def _grid(models: list[Any], options: dict[str, Any]) -> Any:
     import pandas as pd
     from maketables import get_extractor
 
+    _check_lengths(options, len(models))
     cutoffs = _cutoffs(options.get("signif_code", _CUTOFFS))
     columns = [
         model if isinstance(model, Column) else Column(get_extractor(model).coef_table(model))
@@ -258,6 +269,7 @@ def _rows(
     template = options.get("cat_template", "{variable} = {value}")
     equations = {name: own for column in columns for name, own in column.equations.items()}
     extras = {name for column in columns for name in column.extras}
+    stems = {name: stem for column in columns for name, stem in column.stems.items()}
     sections: dict[str, list[tuple[str, str | None]]] = {"main": []}
     for name in sorted(_shown(columns, options), key=extras.__contains__):
         if name in equations and name not in extras:
@@ -267,5 +279,6 @@ def _rows(
             rows = sections.setdefault(f"equation {equation}", [(heading, None)])
         else:
             term, rows = name, sections.setdefault("extra" if name in extras else "main", [])
-        rows.append((label_of(term, labels, template), name))
+        stem = term if name in labels else stems.get(term, term)
+        rows.append((label_of(stem, labels, template) + term.removeprefix(stem), name))
     return [(section, *row) for section, rows in sections.items() for row in rows]
