@@ -94,3 +94,11 @@ def test_a_robust_fit_from_a_factor_and_a_meat(rng, clustered):
         whole.fit(sum(meats(first)[1:]))
     with pytest.raises(fm.InputError, match="Pass the fit itself"):
         whole.fit(sum(meats(first.params)))
+
+
+@pytest.mark.once
+def test_summaries_print_what_they_hold(rng):
+    y, X = rng.normal(size=8), rng.normal(size=(8, 1))
+    assert repr(blocks.factor(y, X) + blocks.factor(y, X)) == "Factor of 16 rows: 'x0'"
+    meat = blocks.meat(fm.ols, [0], y, X, cluster=np.arange(8) % 2)
+    assert repr(meat) == "Meat of 8 rows in 2 clusters: 'x0'"

@@ -20,7 +20,7 @@ from .covariance.sums import Sums, merge_sums, require_distinct_keys, squares_of
 from .covariance.undefined import without_columns
 from .data.block import Block
 from .data.layout import Design
-from .errors import InputError
+from .errors import InputError, listing
 from .estimators.evaluation import (
     checked_first_pass,
     point_of,
@@ -69,6 +69,9 @@ class Factor:
         layout = replace(layout, roles={**layout.roles, **other._spec.layout.roles})
         merged = merge_first_passes(self._first, other._first)
         return Factor(merged, self._spec._replace(layout=layout))
+
+    def __repr__(self) -> str:
+        return f"Factor of {self._first.tally['nobs'][0]:,.0f} rows: {listing(self._spec.names)}"
 
     @property
     def r(self) -> Floats:
@@ -149,6 +152,10 @@ class Meat:
         clustered = isinstance(a, Sums) and isinstance(b, Sums)
         sums = merge_sums(a, b) if clustered else np.add(a, b)  # type: ignore[arg-type]
         return replace(self, _sums=sums, _nobs=self._nobs + other._nobs)
+
+    def __repr__(self) -> str:
+        clusters = "" if self.n_clusters is None else f" in {self.n_clusters:,} clusters"
+        return f"Meat of {self._nobs:,.0f} rows{clusters}: {listing(self._spec.names)}"
 
     @property
     def _kind(self) -> Sandwich:
