@@ -142,3 +142,46 @@ def test_ids_that_look_alike_in_different_chunks(frame):
     chunks = [frame[:100], frame[100:].assign(unit=frame.unit[100:] + " ")]
     with pytest.raises(fm.InputError, match="differ only in outer spaces"):
         fm.ols("y ~ x", chunks, vcov=BY_UNIT)
+
+
+@pytest.mark.parametrize("estimator", [fm.ols, iv, fm.poisson])
+@pytest.mark.parametrize("design", ["(unit != 3) * (time > 5)", "(unit > 10) + treated"])
+def test_one_control_or_one_switch(frame, estimator, design):
+    frame["policy"], text = (
+        1.0 * frame.eval(design, engine="python"),
+        "count ~ x + policy | unit + time",
+    )
+    assert undefined("single cluster", estimator, text, frame, vcov=BY_UNIT) == ["policy"]
+    frame.loc[(frame.unit == 4) & (frame.time > 7), "policy"] += 1
+    assert np.isfinite(estimator(text, frame, vcov=BY_UNIT).se).all()
+
+
+def test_a_second_treated_cluster_that_is_dropped_does_not_count(frame):
+    frame["treated"] += (frame.unit == 4) * (frame.time > 5)
+    frame["count"] *= frame.unit != 4
+    text = "count ~ x + treated | unit + time"
+    assert undefined("single cluster", fm.poisson, text, frame, vcov=BY_UNIT) == ["treated"]
+
+
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+@pytest.mark.parametrize("by_row", [False, True])
+def test_undefined_where_leaving_out_a_unit_loses_the_slope(rng, by_row):
+    """Alone and in a batch, for columns that follow one factor but for a few rows or units."""
+    frame = dense.panel(rng)
+    units = np.arange(len(frame)) if by_row else frame.region.to_numpy()
+    absorb, D = (
+        [frame.unit.values, frame.time.values],
+        dense.full_design(frame, [], ["unit", "time"]),
+    )
+    X = np.array([rng.integers(3, size=9)[absorb[b % 2]] for b in range(24)], float)
+    for b, x in enumerate(X):
+        x += np.isin(units, rng.choice(units, 2 - b // 12)) * rng.normal(size=len(x))
+    rank = np.linalg.matrix_rank
+    lost = [
+        any(rank(np.c_[D, x][units != g]) == rank(D[units != g]) for g in set(units)) for x in X
+    ]
+    options = {"absorb": absorb, "vcov": "HC1" if by_row else fm.Cluster(units)}
+    Y = rng.normal(size=X.shape)
+    assert [np.isnan(fm.ols(y, x, **options).se[0]) for y, x in zip(Y, X, strict=True)] == lost
+    assert np.isnan(fm.fit_many(fm.ols, Y, X[..., None], **options).se[:, 0]).tolist() == lost
+    assert 0 < sum(lost) < len(lost)

@@ -14,11 +14,13 @@ import numpy as np
 from .._kernels.families.family import LeastSquares
 from .._kernels.linalg.cholesky import solve
 from .._kernels.passes import support
-from .._types import Flags, Floats
+from .._types import Array, Flags, Floats
 from ..data.block import Block
 from ..data.ids import plain_keys
 from ..families.layout import index_table
 from ..solvers.coordinates import Point
+from ..solvers.effects.absorption import repeated_rows
+from ..solvers.effects.graph import Graph
 from .base import Equations
 from .sums import tile_columns
 
@@ -29,6 +31,7 @@ _NO_SCORE = 1e-8
 # A sample of rows is tried first: this many for each column, if it is below this share of them all.
 _ROWS_PER_COLUMN, _SAMPLE_SHARE = 40, 0.2
 _CLEAR = 1e-7  # a pivot, over its diagonal entry, that no rounding of a zero reaches
+_NO_UNIT, _SEVERAL = np.int32(-1), np.int32(-2)
 
 
 def _grouped(block: Block, way: int | None, streamed: bool = False) -> Block:
@@ -104,12 +107,45 @@ def lone_combinations(
     return np.concatenate(found)
 
 
+def _units(block: Block, way: int | None) -> Array:
+    """Each row's unit. A repeated row is several, so leaving out one of them changes nothing."""
+    if way is not None:
+        return np.ascontiguousarray(block.clusters[way].codes, np.int32)
+    units, repeated = np.arange(block.length, dtype=np.int32), repeated_rows(block)
+    return units if repeated is None else np.where(repeated, _SEVERAL, units)
+
+
+def _lone_beside_effects(block: Block, point: Point, graph: Graph, way: int | None) -> Flags:
+    """The tile's columns that one factor's effects explain in all but a single unit, as when one
+    state alone changes its treatment, or one alone is never treated.
+
+    Any two rows that share a level and differ in value must then include one of that unit's.
+    """
+    units, lone = _units(block, way), np.zeros(point.whitener.shape[1], bool)
+    used = np.flatnonzero(point.whitener[0, 1:].any(1)).astype(np.int32) + 1
+    for codes, size, _ in (graph.factors[f] for f in graph.active):
+        conflicts = partial(
+            support.level_conflicts, block.rows, point.basis, codes, size, units, graph.live
+        )
+        first, second = conflicts(used, np.full(len(used), _NO_UNIT, np.int32)).T
+        for suspects in first, np.where(second == first, _NO_UNIT, second):
+            asked = suspects >= 0
+            lone[used[asked]] |= conflicts(used[asked], suspects[asked])[:, 0] == _NO_UNIT
+    return lone
+
+
 def lone_columns(model: Equations, way: int | None) -> Iterator[tuple[int, Floats]]:
-    """Problems, each with the directions of columns that have one value outside a single unit."""
+    """Problems, each with the directions of columns that have one value outside a single unit, or
+    one for each level of an absorbed factor."""
     block, point = (model.columns or model.scores)[:2]
     assert isinstance(block, Block)
-    block = _grouped(block if block.effects is None else replace(block, effects=None), way)
-    values = support.lone_columns(block.rows, point.basis, point.active, way is not None)
+    block = block if block.effects is None else replace(block, effects=None)
+    if model.absorbed is None:
+        rows = _grouped(block, way).rows
+        values = support.lone_columns(rows, point.basis, point.active, way is not None)
+    else:
+        graph = model.absorbed.projection.graph
+        values = np.where(_lone_beside_effects(block, point, graph, way), 0, np.nan)[None]
     values[:, model.structural or values.shape[1] :] = np.nan
     for problem in np.flatnonzero(~np.isnan(values).all(1)).tolist():
         for index in point.indices:
@@ -120,6 +156,8 @@ def lone_columns(model: Equations, way: int | None) -> Iterator[tuple[int, Float
             centred = np.eye(len(columns))[:, lone]
             centred[columns == 0] = -values[problem, columns[lone]]
             working = np.linalg.solve(point.whitener[problem][np.ix_(columns, columns)], centred)
+            if model.absorbed is not None:  # the effects take the constant's place
+                working[columns == 0] = 0
             directions = np.zeros((len(lone), model.used.shape[1]))
             directions[:, places] = np.linalg.qr(working).Q.T
             yield problem, directions

@@ -6,6 +6,7 @@ degrees of freedom, and so its variances' factor for small samples, come from on
 """
 
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ _MOST_VALUES = 2**21  # in the dense dummies, which is 16 MB
 _MOST_OTHERS = 200  # of those dummies, beyond which the single fits' own projection is quicker
 _NULL = 1e-12  # a pivot of the dummies' products is a redundancy if it is below this times the rows
 _SAME = 1e-7  # the single fit's iterative projection is good to about this
+_FEW_PAIRS = 16  # of rows, which show of most columns that they vary in several units
 _LEAST_LEFT = 1e-8  # of a column's sum of squares; with less, the single fit decides on its rank
 
 
@@ -67,15 +69,21 @@ def _least_squares_map(columns: Floats) -> Floats:
     return matrix_product(invert(gram[None], used[None])[0][0] * np.outer(used, used), columns.T)
 
 
-def _varies_in_one(columns: Floats, units: Grouping | None) -> Flags:
-    """Which columns have one value outside a single unit, and so an undefined robust variance."""
+def _may_vary_in_one(columns: Floats, levels: Array, units: Grouping | None) -> Flags:
+    """Which columns may have one value for each level outside a single unit, and so an undefined
+    robust variance. That unit is then in every pair of a level's rows whose values differ."""
     codes = np.arange(len(columns)) if units is None else units.codes
-    members = None if units is None else _members(codes, units.size)
-    lone = np.zeros(columns.shape[1], bool)
-    for row in 0, (codes != codes[0]).argmax():  # one of two units has the common value
-        differs = columns != columns[row]
-        lone |= np.count_nonzero(differs if members is None else members @ differs, 0) <= 1
-    return lone
+    size = len(columns) if units is None else units.size
+    order = np.argsort(levels, kind="stable")
+    pairs = np.array([order[:-1], order[1:]])[:, np.diff(levels[order]) == 0]
+    suspects = np.ones(columns.shape[1], bool)
+    for first, second in pairs[:, :: max(pairs.shape[1] // _FEW_PAIRS, 1)], pairs:
+        differs = columns[first][:, suspects] != columns[second][:, suspects]
+        touched = _members(codes[first], size).maximum(_members(codes[second], size))
+        suspects[suspects] = (touched @ differs).max(0) == differs.sum(0)
+        if not suspects.any():
+            break
+    return suspects
 
 
 class Within(NamedTuple):
@@ -147,8 +155,8 @@ class Within(NamedTuple):
         before, after = (np.einsum("ij,ij->j", each, each) for each in (columns, left))
         usable = (after > _LEAST_LEFT * before) & (before > SAFE**-2) & (before < SAFE**2)
         if self.spec.kind and self.spec.kind.robust:
-            for units in block.clusters or (None,):
-                usable &= ~_varies_in_one(columns, units)
+            for factor, units in product(self.design.absorbed, block.clusters or (None,)):
+                usable &= ~_may_vary_in_one(columns, factor.codes, units)
 
         left = np.ascontiguousarray(left.reshape(stack.shape).swapaxes(0, 1))
         fields = {"response": left[..., -1]}

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..._types import Flags, Floats
+from ..._types import Array, Flags, Floats
 from ..tiles.rows import Rows
 from ..tiles.scaling import Basis
 
@@ -14,3 +14,13 @@ def suspect_meats(
 ) -> Flags | None: ...
 def marked_squares(rows: Rows, low: int, high: int, point: Any, grouped: bool) -> Floats: ...
 def lone_columns(rows: Rows, basis: Basis, active: Flags, grouped: bool) -> Floats: ...
+def level_conflicts(
+    rows: Rows,
+    basis: Basis,
+    levels: Array,
+    size: int,
+    units: Array,
+    live: Flags,
+    columns: Array,
+    skipped: Array,
+) -> Array: ...

@@ -246,3 +246,42 @@ def lone_columns(Rows rows, basis, active, bint grouped):
                 if e.other_unit != NOWHERE and not settled(e):
                     out[b * k + j] = e.other_value if e.differs_widely else e.value
     return result
+
+
+def level_conflicts(Rows rows, basis, const int32_t[::1] levels, Py_ssize_t size,
+                    const int32_t[::1] units, live, columns, const int32_t[::1] skipped):
+    """For each of some columns of one problem's tiles, the units of two rows that share a level
+    and differ in value, or NOWHERE twice if none do. Rows of its ``skipped`` unit do not count.
+
+    The pass ends when every column has such a pair, which is usually within a few tiles.
+    """
+    cdef Cursor cursor = Cursor(rows, basis, False)
+    cdef Tile* t = &cursor.tile
+    cdef const uint8_t* counts = flags(live)
+    cdef const int32_t[::1] places = columns
+    cdef Py_ssize_t count = len(columns), left = count, c, i, row, level
+    result = np.full((count, 2), NOWHERE, np.int32)
+    cdef int32_t[:, ::1] pairs = result
+    cdef uint8_t[:, ::1] seen = np.zeros((count, size), np.uint8)
+    cdef int32_t[:, ::1] first_unit = np.empty((count, size), np.int32)
+    cdef double[:, ::1] first_value = np.empty((count, size))
+    cdef double value
+    with nogil:
+        cursor.start(0, 0, cursor.length(0))
+        while left and cursor.next():
+            for c in range(count):
+                if pairs[c, 0] != NOWHERE:
+                    continue
+                for i in range(t.n):
+                    row = cursor.position - t.n + i
+                    if not counts[row] or units[row] == skipped[c]:
+                        continue
+                    level, value = levels[row], t.z[places[c] * LD + i]
+                    if not seen[c, level]:
+                        seen[c, level] = True
+                        first_unit[c, level], first_value[c, level] = units[row], value
+                    elif value != first_value[c, level]:
+                        pairs[c, 0], pairs[c, 1] = first_unit[c, level], units[row]
+                        left -= 1
+                        break
+    return result
