@@ -201,3 +201,21 @@ def test_separated_rows_have_no_prediction(rng):
     got = fit.residuals(y, np.c_[X, marked], strata=strata)
     assert np.isnan(got[marked]).all()
     close(got[~marked], want.residuals(y[~marked], X[~marked], strata=strata[~marked]))
+
+
+@once
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+@pytest.mark.parametrize(
+    ("estimator", "response", "kind"),
+    [(fm.clogit, "y", "mean"), (fm.cox, "t", "index"), (fm.cox, "t", "risk")],
+)
+def test_what_the_strata_hide_has_no_marginal_effect(rng, estimator, response, kind):
+    y, X, strata = matched(rng)
+    data = pd.DataFrame(X, columns=["x", "year", "z"]).assign(y=y, t=rng.random(len(y)), s=strata)
+    data = data.assign(age=data.year + strata % 7, female=strata % 2)
+    fit = estimator(f"{response} ~ x + female + year + age", data, strata="s")
+    plain = estimator(f"{response} ~ x + year", data, strata="s")
+    got, want = fit.margins(data, kind=kind), plain.margins(data, kind=kind)
+    close([got.estimate[0], got.se[0]], [want.estimate[0], want.se[0]], 1e-6)
+    assert np.isnan([got.estimate[1:], got.se[1:]]).all()
+    close(fit.predict(data), plain.predict(data))

@@ -49,7 +49,7 @@ class Averager:
         self.options = {role: column(block, role) for role in options if role in block.fields}
         self.index, self.weights, self.effects = index, row_weights(block), scenario.effects
         self.outcomes = max(len(spec.layout.levels), 1)
-        self.absorbed = bool(record.effects)
+        self.absorbed = bool(record.effects or (record.columns and record.columns.within_strata))
 
     def _chunks(self, rows: Array | None) -> list[Array | slice]:
         size = min(max(_CHUNK // (len(self.index) ** 2 * self.outcomes), 256), _MOST_ROWS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._kernels.passes.rowwise import column_sums, project
 from .._kernels.tiles.records import merge_faults
-from .._types import Floats
+from .._types import Flags, Floats
 from ..data.block import Block, offset_of
 from ..data.faults import fault_error
 from ..errors import CollinearityWarning, InputError, listing, warn
@@ -97,11 +97,11 @@ class _Index:
 
     def dependences(self) -> list[Floats]:
         """For each dropped column, the combination of tile columns that was zero in the fit, or
-        that absorbed effects could make up."""
+        that absorbed effects or strata could make up."""
         if self.span is None:
             return []
         if self.span.triangle is None:
-            return self._separating_columns()
+            return self._columns_alone(~self.record.kept[0]) if self.columns.within_strata else []
         usable = self.spread(np.ones(self.columns.used.shape[1]))
         usable[0] = self.span.measures["has_constant"][0]
         dropped = [j for j in self.placed.columns if not usable[j] and j != self.replaced]
@@ -113,16 +113,22 @@ class _Index:
         own[0] += 0 if usable[0] else self.record.basis.shift[0, dropped]
         return list((own - whitener @ (whitener.T @ (triangle.T @ (triangle @ own)))).T)
 
-    def _separating_columns(self) -> list[Floats]:
-        """Within strata, the fitted rows need not share a dependence that sets the others apart.
-        Then all that is known is a row in which no column has an infinite coefficient."""
-        separated = self.record.separated
-        if separated is None or self.placed.index.constant != "profiled":
-            return []
-        columns = np.flatnonzero(separated[0]) + 1
+    def _columns_alone(self, marked: Flags) -> list[Floats]:
+        """The combinations that are these parameters' columns, in a model with no intercept."""
+        columns = np.flatnonzero(marked) + 1
         own = np.equal.outer(columns, np.arange(self.columns.whitener.shape[1])).astype(float)
         own[:, 0] = self.record.basis.shift[0, columns]
         return list(own)
+
+    def checks(self) -> list[Floats]:
+        """The combinations that must be zero in a row, if the fit is to say anything of it."""
+        if self.spec.layout.absorbed:
+            return []
+        if not self.columns.within_strata:
+            return self.dependences()
+        # The fitted rows share no dependence, but a coefficient may be infinite.
+        separated = self.record.separated
+        return [] if separated is None else self._columns_alone(separated[0])
 
     def breaks(self, combination: Floats, values: Floats) -> Any:
         shifts = np.abs(combination * self.record.basis.shift[0, :-1]).sum()
@@ -171,7 +177,7 @@ class _Index:
     def values(self, block: Block, checked: bool) -> Any:
         if self.span is None:
             return (self.record.theta[0, self.placed.parameters.start] + self.origin) / self.scale
-        checks = self.dependences() if checked and not self.spec.layout.absorbed else []
+        checks = self.checks() if checked else []
         value, *misses = along(self.record, self.spec, block, [self.coefficients(), *checks])
         if not checks:
             return value
@@ -237,7 +243,8 @@ def plain_coefficients(record: Record, spec: Spec) -> Floats | None:
     be checked against a dependence among the fitted columns."""
     indices = _indices(record, spec)
     if any(
-        each.dependences() or (each.replaced and not each.has_constant_column) for each in indices
+        each.dependences() or each.checks() or (each.replaced and not each.has_constant_column)
+        for each in indices
     ):
         return None
     return np.array([index.coefficients() for index in indices])

@@ -62,6 +62,7 @@ class Columns(NamedTuple):
     origin: Floats
     spans: tuple[Span | None, ...]
     sampled: bool = False  # whether they are orthogonal only in a sample of the rows
+    within_strata: bool = False  # whether dependences may hold only up to each stratum's constant
 
     @property
     def main(self) -> Span:

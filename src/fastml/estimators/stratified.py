@@ -62,7 +62,8 @@ class Fitted(NamedTuple):
     likelihoods: Sequence[Any]
     solution: Solution
     errors: Array
-    dependences: Flags  # whether the columns that were dropped depend on others in all the rows
+    same_rank: Flags  # whether the columns that were dropped depend on others in all the rows
+    same_units: Flags  # whether the search ended in the working columns in which it began
 
     def succeeded(self) -> list[int]:
         return np.flatnonzero(self.solution.status == OK).tolist()
@@ -94,7 +95,7 @@ def _fit(model: Comparison, design: Design, block: Block, spec: Spec, plan: Plan
     solution = solution._replace(status=np.where(status == OK, solution.status, status))
     same_rank = space.measures["rank"] == whole.measures["rank"]
     same_units = (solution.space.whitener == space.whitener).all((1, 2))
-    return Fitted(block, first, samples, likelihoods, solution, errors, same_rank & same_units)
+    return Fitted(block, first, samples, likelihoods, solution, errors, same_rank, same_units)
 
 
 def _without_certain_rows(fitted: Fitted) -> Block | None:
@@ -226,10 +227,13 @@ def solve_stratified(model: Comparison, design: Design, spec: Spec, plan: Plan[A
         solution.maximum, solution.status, left_out=left_out, **parts,
     )  # fmt: skip
     params, se = (np.where(unknown, np.nan, each) for each in (record.params, record.se))
-    if record.columns and not fitted.dependences[solution.status == OK].all():
+    succeeded = solution.status == OK
+    if record.columns and not (fitted.same_rank & fitted.same_units)[succeeded].all():
         # A column that is constant within strata is part of their levels, whatever its value.
-        spans = (record.columns.main._replace(triangle=None),)
-        record = record._replace(columns=record.columns._replace(spans=spans))
+        columns = record.columns._replace(within_strata=True)
+        if not fitted.same_units[succeeded].all():  # the triangle no longer goes with the whitener
+            columns = columns._replace(spans=(columns.main._replace(triangle=None),))
+        record = record._replace(columns=columns)
     return model.complete(record._replace(params=params, se=se), design, fitted)
 
 

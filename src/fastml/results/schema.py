@@ -60,7 +60,7 @@ RECORDS = (
     Entry("covariance", "covariance.base.Covariance",
           "matrix df n_clusters undefined undefined_rows rounding coefficient_df lags"),
     Entry("working columns", "analysis.record.Columns",
-          "basis whitener ill_conditioned used origin spans sampled"),
+          "basis whitener ill_conditioned used origin spans sampled within_strata"),
     Entry("basis", "_kernels.tiles.scaling.Basis", "scale shift"),
     Entry("span", "analysis.record.Span", "measures relation triangle"),
     Entry("search", "analysis.record.Search", "loglik iterations trace information pseudo sums"),
