@@ -45,3 +45,24 @@ def test_failed_draws_are_counted(rng):
     with pytest.warns(fm.FastmlWarning, match="separated"):
         boot = fm.bootstrap(fm.logit, np.arange(14) < 3, X, draws=200, seed=1)
     assert len(boot.draws) + sum(boot.failures.values()) == 200
+
+
+@pytest.mark.once
+def test_tests_and_functions_come_from_the_draws(wages):
+    boot = fm.bootstrap(fm.ols, "lwage ~ educ + exper", wages, draws=199, cluster="tenure", seed=1)
+    assert f"{wages.tenure.nunique()} clusters" in repr(boot)
+    gap = boot.params[1:] - [0.1, 0]
+    test = boot.wald("educ = 0.1, exper = 0")
+    assert test.df == 2
+    assert test.statistic == pytest.approx(gap @ np.linalg.solve(np.cov(boot.draws[:, 1:].T), gap))
+    found, ratios = (
+        boot.delta(lambda b: b["exper"] / b["educ"]),
+        boot.draws[:, 2] / boot.draws[:, 1],
+    )
+    assert found.estimate == boot.params[2] / boot.params[1]
+    assert found.se == pytest.approx(ratios.std(ddof=1))
+    assert [found.lower, found.upper] == pytest.approx(np.sort(ratios)[[4, 194]])
+    with pytest.raises(fm.InputError, match="not finite"):
+        boot.delta(lambda b: np.log(b["educ"] - 0.999 * boot.params[1]))
+    with pytest.raises(fm.InputError, match="not smooth"):
+        boot.delta(lambda b: b["educ"] > 0)

@@ -11,7 +11,7 @@ from ..habits import Explained
 
 
 @dataclass(frozen=True)
-class Test(Explained):
+class Test[Values: float | Floats = float](Explained):
     """A hypothesis test. ``df`` is a pair for an F test and one number for a chi-squared test.
 
     For a batch, the numbers are arrays.
@@ -20,13 +20,13 @@ class Test(Explained):
     __test__ = False  # for pytest, which would collect the class
 
     name: str
-    statistic: Any
+    statistic: Values
     df: Any
-    pvalue: Any
+    pvalue: Values
 
     def __repr__(self) -> str:
         if np.ndim(self.statistic):
-            return f"{self.name}: {len(self.statistic):,} tests"
+            return f"{self.name}: {np.size(self.statistic):,} tests"
         return f"{self.name}: {self.outcome()}"
 
     def __call__(self, *arguments: object) -> NoReturn:
@@ -39,7 +39,7 @@ class Test(Explained):
             law = f"F({_degrees_text(self.df[0])}, {_degrees_text(self.df[1])})"
         else:
             law = "statistic" if self.df is None else f"chi2({_degrees_text(self.df)})"
-        if np.isnan(self.statistic):
+        if np.isnan(float(self.statistic)):
             return f"{law} is undefined"
         pvalue = "< 1e-300" if self.pvalue < 1e-300 else f"= {self.pvalue:.4g}"
         statistic = (
@@ -95,7 +95,7 @@ def chi2_test(name: str, statistic: Any, df: Any) -> Test:
     return Test(name, unwrap(statistic), unwrap(df, int), unwrap(special.chdtrc(df, statistic)))
 
 
-def wald_test(name: str, statistic: Any, restrictions: Any, df: Any) -> Test:
+def wald_test(name: str, statistic: Any, restrictions: Any, df: Any) -> Test[Any]:
     """A Wald statistic as an F test on ``df`` degrees of freedom, or as a chi-squared one."""
     from scipy import special
 

@@ -18,7 +18,7 @@ from ..analysis.names import UnknownName
 from ..data.ids import plain_keys, plain_label
 from ..errors import InputError, listing, suggestion
 from ..habits import explained, unknown_attribute
-from .batch_delta import delta_of
+from .batch_delta import delta_of, require_function
 from .batch_rows import Groups, on_rows
 from .fit import Fit, frozen
 from .linear import OVERALL
@@ -112,7 +112,7 @@ class Batch[F = Fit]:
         return two_sided_pvalue(self.tvalues, self._df)
 
     @property
-    def f_test(self) -> Test:
+    def f_test(self) -> Test[Floats]:
         """For linear fits, each one's test that all slopes are zero. Its members are arrays."""
         statistic, count = self._gather("overall").T
         return self._test(OVERALL, statistic, count, self._df.min(1))
@@ -131,7 +131,7 @@ class Batch[F = Fit]:
         *,
         term: Any = None,
         before: object = None,
-    ) -> Test:
+    ) -> Test[Floats]:
         """Test the same restrictions in every fit. The arguments are those of a fit's ``wald``.
 
         The test's members are arrays, with NaN where the fit failed, dropped a column that the
@@ -149,8 +149,7 @@ class Batch[F = Fit]:
         It is NaN where the function is not finite. A function that works on arrays, such as
         ``lambda b: b["x"] / b["z"]``, is called for many fits at once, which is far quicker.
         """
-        if not callable(function):
-            raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
+        require_function(function)
         found = [
             (start + np.asarray(problems), values, errors)
             for start, part in zip(self._starts, self._parts, strict=False)
@@ -296,7 +295,7 @@ class Batch[F = Fit]:
             raise InputError("The groups were given as an array, so pass by= here too.")
         return Groups(list(self._by) if by is None else by, len(self._by), self._places)
 
-    def _test(self, name: str, statistic: Floats, count: Any, df: Floats) -> Test:
+    def _test(self, name: str, statistic: Floats, count: Any, df: Floats) -> Test[Floats]:
         """A failed problem has any degrees of freedom, and must not decide between F and chi2."""
         known = ~np.isnan(statistic)
         others = np.inf if np.isinf(df[known] if known.any() else self._df).all() else 0

@@ -19,17 +19,25 @@ _SAME = 1e-12  # the relative gap between NumPy's scalar and vector loops is far
 Function = Callable[[Any], Any]
 
 
+def require_function(function: object) -> None:
+    if not callable(function):
+        raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
+
+
 def _on_columns(function: Function, params: Floats, names: tuple[str, ...]) -> Floats:
     """With each parameter as an array over the problems, which come first in the result."""
     return np.moveaxis(np.asarray(function(by_name(params.T.copy(), names)), float), -1, 0)
 
 
-def _on_one(function: Function, params: Floats, names: tuple[str, ...]) -> Floats:
+def value_at(function: Function, params: Floats, names: tuple[str, ...]) -> Floats:
     value = function(by_name(params.copy(), names))
     try:
-        return np.asarray(value, float)
+        numbers = np.asarray(value, float)
     except TypeError, ValueError:
         raise InputError("The function must return a number or an array of numbers.") from None
+    if np.asarray(value).dtype == bool:
+        raise InputError("A comparison is not smooth. Return the difference of its two sides.")
+    return numbers
 
 
 def _acts_on_each(function: Function, params: Floats, names: tuple[str, ...]) -> Floats | None:
@@ -41,7 +49,7 @@ def _acts_on_each(function: Function, params: Floats, names: tuple[str, ...]) ->
     if len(values) != len(params):
         return None
     for problem in 0, len(params) // 2, -1:
-        alone = _on_one(function, params[problem], names)
+        alone = value_at(function, params[problem], names)
         if alone.shape != values.shape[1:] or not np.allclose(
             alone, values[problem], _SAME, 0, True
         ):
@@ -84,7 +92,7 @@ def _alone(result: Any, function: Function) -> tuple[Any, Any]:
         raise InputError(
             f"The estimator gave a {type(result).__name__}, which has no delta method."
         )
-    if not np.isfinite(_on_one(function, result.params, result.names)).all():
+    if not np.isfinite(value_at(function, result.params, result.names)).all():
         return np.nan, np.nan
     found = result.delta(function)
     return found.estimate, found.se

@@ -62,6 +62,7 @@ class Job(NamedTuple):
     run: Callable[[np.random.Generator, int], Draws]
     size: int
     threads: int | None
+    n_clusters: int | None
 
 
 def _multiplicities(generator: np.random.Generator, draws: int, counts: Floats) -> Array:
@@ -119,7 +120,8 @@ def _by_frequencies(plan: Plan[Any], cluster: Any) -> Job:
 
     size = CHUNK_VALUES // (block.length * _VALUES_PER_ROW + block.rows.width**2)
     size = 1 if design.absorbed else max(size, 1)
-    return Job(fit, Singles([fit], spec.names), run, size, block.threads)
+    n_clusters = int(units.sum()) if clusters else None
+    return Job(fit, Singles([fit], spec.names), run, size, block.threads, n_clusters)
 
 
 def _run_whole(estimator: Callable[..., Any], call: Call, cluster: Any) -> Job:
@@ -148,7 +150,8 @@ def _run_whole(estimator: Callable[..., Any], call: Call, cluster: Any) -> Job:
         unidentified = [_unidentified(result, fit, names) for result in results]
         return _draws_of(Singles(results, names), np.array(unidentified))
 
-    return Job(fit, Singles([fit], names), run, _RUN_WHOLE, 1)
+    n_clusters = None if clusters is None else len(clusters.keys)
+    return Job(fit, Singles([fit], names), run, _RUN_WHOLE, 1, n_clusters)
 
 
 def _repeated_rows(call: Call, length: int) -> Array:
@@ -277,5 +280,6 @@ def _result(job: Job, parts: Sequence[Draws], draws: int) -> Bootstrap[Any]:
         failures=failures,
         names=names,
         params=frozen(estimates),
+        n_clusters=job.n_clusters,
         _fit_se=errors,
     )
