@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -45,11 +45,17 @@ class ConditionalFit(LikelihoodFit):
         """The strata that have both outcomes, which are those that the fit used."""
         return int(self._strata["count"])
 
-    def odds_ratios(self, *, level: float = 0.95) -> Estimate[Any]:
+    def odds_ratios(self, *, level: float = 0.95) -> Estimate:
         """exp(coefficient): the factor by which a unit of each regressor multiplies the odds."""
         return ratios(self.params, self.se, self.names, level, "Odds ratio")
 
-    def predict(  # type: ignore[override]
+    @overload  # type: ignore[override]
+    def predict(self, data: Any = None, *, interval: None = None, **options: Any) -> Floats: ...
+    @overload
+    def predict(
+        self, data: Any = None, *, interval: Literal["confidence"], **options: Any
+    ) -> Estimate[Floats]: ...
+    def predict(
         self,
         data: Any = None,
         *,

@@ -1,10 +1,11 @@
 """The result of a Cox model."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
+from .._types import Floats
 from ..analysis.cox_curves import CoxCurves
 from ..analysis.curves import labelled, on_log_scale, ratios, survival_from
 from ..analysis.estimate import Estimate
@@ -29,7 +30,13 @@ class CoxFit(SpellFit):
         events = self._record.tally["exact"][0]
         return float(np.log(events)) * self._counted("BIC") - 2 * self.loglik
 
-    def predict(  # type: ignore[override]
+    @overload  # type: ignore[override]
+    def predict(self, data: Any = None, *, interval: None = None, **options: Any) -> Floats: ...
+    @overload
+    def predict(
+        self, data: Any = None, *, interval: Literal["confidence"], **options: Any
+    ) -> Estimate[Floats]: ...
+    def predict(
         self, data: Any = None, *, kind: Literal["risk", "index"] = "risk", **options: Any
     ) -> Any:
         """The "risk", which is the hazard over that of a row with the fitted rows' mean regressors
@@ -38,19 +45,19 @@ class CoxFit(SpellFit):
 
     def margins(  # type: ignore[override]
         self, data: Any = None, *, kind: Literal["risk", "index"] = "index", **options: Any
-    ) -> Estimate[Any]:
+    ) -> Estimate:
         """Average marginal effects on the log hazard, or on the "risk" that ``predict`` gives.
 
         The other arguments are as for any fit.
         """
         return super().margins(data, kind=kind, **options)
 
-    def hazard_ratios(self, *, level: float = 0.95) -> Estimate[Any]:
+    def hazard_ratios(self, *, level: float = 0.95) -> Estimate:
         """exp(coefficient): the factor by which a unit of each regressor multiplies the hazard."""
         names, which = self._slopes()
         return ratios(self.params[which], self.se[which], names, level, "Hazard ratio")
 
-    def baseline_survival(self, *, level: float = 0.95) -> Estimate[Any]:
+    def baseline_survival(self, *, level: float = 0.95) -> Estimate:
         """The survival of a row whose regressors and offset are all 0, at each event time.
 
         It is labelled by time, and by stratum if there are strata. Where 0 is far from the data,
@@ -73,9 +80,7 @@ class CoxFit(SpellFit):
         with np.errstate(over="ignore"):
             return survival_from(on_log_scale(np.exp(log), se, level), points, level)
 
-    def quantile(
-        self, p: Any, at: Any = None, *, level: float = 0.95, **rows: Any
-    ) -> Estimate[Any]:
+    def quantile(self, p: Any, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The first event time by which a share ``p`` of the spells has ended.
 
         The interval is where the survival's limits reach 1 - p, and there is no standard error. A

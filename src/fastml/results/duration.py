@@ -37,7 +37,7 @@ class DurationFit(SpellFit):
 
     def hazard(
         self, t: Any, at: Any = None, *, paired: bool = False, level: float = 0.95, **rows: Any
-    ) -> Estimate[Any]:
+    ) -> Estimate:
         """The rate at which spells end at ``t``, among those that have lasted until then.
 
         The arguments are those of ``survival``.
@@ -49,23 +49,21 @@ class DurationFit(SpellFit):
         times = np.where(points.time == 0, 1e-100, points.time)
         return self._from_log(points, level, "Hazard", lambda x: lifetime.log_hazard(times, x, 1))
 
-    def quantile(
-        self, p: Any, at: Any = None, *, level: float = 0.95, **rows: Any
-    ) -> Estimate[Any]:
+    def quantile(self, p: Any, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The time by which a share ``p`` of the spells has ended."""
         points, lifetime = self._shares(p, at, rows), self._curves.lifetime
         return self._from_log(
             points, level, "Quantile", lambda index: lifetime.log_quantile(points.time, index, 1)
         )
 
-    def mean(self, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate[Any]:
+    def mean(self, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The mean duration. It is infinite if the tail is too heavy, as docs/durations.md says."""
         lifetime = self._curves.lifetime
         return self._from_log(
             self._rows(at, rows), level, "Mean", lambda index: lifetime.log_moment(1, index, 1)
         )
 
-    def variance(self, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate[Any]:
+    def variance(self, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
         """The variance of the duration. It is infinite if the tail is too heavy."""
 
         def log_variance(index: Floats) -> Smooth:
@@ -77,7 +75,7 @@ class DurationFit(SpellFit):
 
         return self._from_log(self._rows(at, rows), level, "Variance", log_variance)
 
-    def time_ratios(self, *, level: float = 0.95) -> Estimate[Any]:
+    def time_ratios(self, *, level: float = 0.95) -> Estimate:
         """exp(coefficient): the factor by which a unit of each regressor stretches the time.
 
         For a regressor that is in ``scale=`` too, that holds for exp(index) and no other quantile.
@@ -85,7 +83,7 @@ class DurationFit(SpellFit):
         names, which = self._slopes()
         return ratios(self.params[which], self.se[which], names, level, "Time ratio")
 
-    def hazard_ratios(self, *, level: float = 0.95) -> Estimate[Any]:
+    def hazard_ratios(self, *, level: float = 0.95) -> Estimate:
         """exp(-coefficient / scale), which exists for the exponential and the Weibull.
 
         With a frailty, it compares two spells that have the same frailty.
@@ -207,7 +205,7 @@ class DurationFit(SpellFit):
         points = self._points(0, at, rows)
         return points._replace(labels={k: v for k, v in points.labels.items() if k == "row"})
 
-    def _from_log(self, points: Points, level: float, quantity: str, log: Any) -> Estimate[Any]:
+    def _from_log(self, points: Points, level: float, quantity: str, log: Any) -> Estimate:
         """``log`` gives the quantity's log and its slopes, from the indices."""
         index = self._curves.indices(points)
         value, slopes, _ = log(index.value)

@@ -36,7 +36,7 @@ class SpellFit(LikelihoodFit):
         paired: bool = False,
         level: float = 0.95,
         **rows: Any,
-    ) -> Estimate[Any]:
+    ) -> Estimate:
         """The probability that a spell outlasts ``t``.
 
         Parameters
@@ -72,7 +72,7 @@ class SpellFit(LikelihoodFit):
         paired: bool = False,
         level: float = 0.95,
         **rows: Any,
-    ) -> Estimate[Any]:
+    ) -> Estimate:
         """Minus the log of ``survival``, whose arguments it takes."""
         points = self._points(t, at, rows, given, paired)
         hazard = self._curves.cumulative_hazard(points, level)

@@ -1,10 +1,11 @@
 """The result of a tobit."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
+from .._types import Floats
 from ..analysis.curves import on_logit_scale
 from ..analysis.estimate import Estimate
 from .likelihood import LikelihoodFit
@@ -23,6 +24,12 @@ class TobitFit(LikelihoodFit):
 
     _expected = "observed"
 
+    @overload  # type: ignore[override]
+    def predict(self, data: Any = None, *, interval: None = None, **options: Any) -> Floats: ...
+    @overload
+    def predict(
+        self, data: Any = None, *, interval: Literal["confidence"], **options: Any
+    ) -> Estimate[Floats]: ...
     def predict(self, data: Any = None, *, kind: str = "mean", **options: Any) -> Any:
         """Predictions of the ``kind`` "mean", "observed", "probability" or "truncated".
 
