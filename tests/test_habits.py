@@ -56,3 +56,33 @@ def test_a_call_that_does_not_match_the_signature():
 @pytest.mark.parametrize("name", ["OLS", "feols"])
 def test_functions(name):
     assert str(habits.unknown_function(name, fm.__all__)).endswith("Use fastml.ols.")
+
+
+def test_annotations_that_only_a_type_checker_can_read_do_no_harm(wages):
+    def draw(rng: Unimported, size: Unimported):  # noqa: F821
+        return rng.normal(size=(size, 5))
+
+    assert fm.simulate(draw, {"mean": fm.normal}, replications=10).replications == 10
+    fit = fm.ols("lwage ~ educ", wages)
+    with pytest.raises(fm.InputError, match="The call is to_frame"):
+        fit.to_frame(0.9)
+    with pytest.raises(fm.InputError, match="plot has no option 'alpha'"):
+        fit.plot(alpha=0.1)
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda data: fm.ols(data, "lwage ~ educ"), "The formula comes first"),
+        (lambda data: fm.ols("lwage ~ educ + (1 | female)", data), "no random effects"),
+        (lambda data: fm.ols("lwage ~ educ", data).predict(), "does not keep its rows"),
+        (lambda data: fm.mlogit(0.5), "single value"),
+        (lambda data: fm.normal(data.lwage).residuals(None), "y "),
+        (lambda data: fm.ols(data[["wage", "lwage"]].values, data[["educ"]].values), "Y.T"),
+        (lambda data: fm.bootstrap(fm.ols, "lwage ~ educ", data, R=9), "draws="),
+        (lambda data: fm.bootstrap(fm.ols, "lwage ~ educ", data, random_state=9), "seed="),
+    ],
+)
+def test_slips(wages, call, advice):
+    with pytest.raises(fm.InputError, match=advice):
+        call(wages)

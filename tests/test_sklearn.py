@@ -159,3 +159,11 @@ def test_exposure_is_routed_through_cross_validation(claims):
     with sklearn.config_context(enable_metadata_routing=True):
         model.set_fit_request(exposure=True).set_score_request(exposure=True)
         assert cross_val_score(model, X, y, params={"exposure": claims.years}).mean() > 0
+
+
+@pytest.mark.once
+def test_the_options_of_penalised_estimators_are_explained():
+    with pytest.raises(fm.InputError, match=r"LogisticRegression has no option 'C'.*no penalty"):
+        LogisticRegression(C=1)
+    with pytest.raises(fm.InputError, match="sample_weight="):
+        LogisticRegression(class_weight="balanced")

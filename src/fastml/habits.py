@@ -5,6 +5,7 @@ A habit is never acted on. It is refused, with the call that does what was meant
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -70,6 +71,7 @@ _OPTIONS = (
     Habit("n_jobs nthreads n_threads cores workers", "threads", "Write threads=."),
     Habit("disp verbose trace quiet nolog", "progress", "Nothing is printed but progress=True."),
     Habit("method solver optimizer technique", "vcov", "There is no choice of algorithm."),
+    Habit("class_weight", "fit_intercept", "Pass sample_weight= to fit."),
     Habit("alpha penalty penalizer l1_ratio lambda c", "vcov",
           "Fits have no penalty. An interval's level is given later: fit.conf_int(level=0.9)."),
     Habit("level conf_level", "vcov", "Give the level later: fit.conf_int(level=0.9)."),
@@ -87,8 +89,9 @@ _OPTIONS = (
     Habit("maxlags nlags lag order l", "lags", "Write lags=."),
     Habit("b r reps nboot n_boot nsim n_resamples replications", "draws", "Write draws=."),
     Habit("reps nsim draws", "replications", "Write replications=."),
-    Habit("reps nboot n_boot n_resamples", None, "A bootstrap takes draws=."),
+    Habit("r reps nboot n_boot n_resamples", None, "A bootstrap takes draws=."),
     Habit("random_state rng", "seed", "Write seed=."),
+    Habit("random_state", None, "A fit is not random. A bootstrap or a simulation takes seed=."),
     Habit("title", "caption", "Write caption=."),
     Habit("label", "tab_label", "Write tab_label= for LaTeX's label, or labels= to rename rows."),
     Habit("stars", "signif_code", "Write signif_code=[0.01, 0.05, 0.1], or [] for no stars."),
@@ -166,6 +169,11 @@ _ATTRIBUTES = (
     Habit("fixef", "effects", "Use .effects."),
     Habit("coefplot iplot", "plot", "Use .plot(), or .plot(term=...) for an event study."),
     Habit("as_latex to_latex as_html to_html", "summary", "Use fastml.table(fit, form)."),
+    Habit("predict residuals margins save nobs loglik", "draws_se",
+          "The fit to all the rows is its .fit."),
+    Habit("pvalues tvalues", "draws_se", "Use .wald('x = 0') or .conf_int()."),
+    Habit("plot", "draws_se", "Use .coefficients().plot()."),
+    Habit("margins plot save", "loc", "Pick one fit first, as in batch[0]."),
     Habit("fit", "params", "The model is fitted already, so leave out .fit()."),
     Habit("converged", "params", "Every fit has converged: one that does not is an error."),
 )  # fmt: skip
@@ -274,8 +282,13 @@ class Explained:
             raise unknown_attribute(self, name)
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """Annotations may name what only a type checker imports, so they are left unevaluated."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def _mismatch(function: Callable[..., Any], args: Any, kwargs: Any) -> OptionError | None:
-    signature, name = inspect.signature(function), function.__name__
+    signature, name = signature_of(function), function.__name__
     if name == "__init__":
         name = type(args[0]).__name__
     try:

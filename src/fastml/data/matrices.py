@@ -24,7 +24,18 @@ from .layout import (
 from .outcomes import is_labelled, level_numbers, levels_in
 from .roles import Dropped, Gatherer, fingerprint, is_empty, joined
 from .sparse import SparseMatrix, is_sparse, read_sparse
-from .values import check_indexes, is_frame, is_record, is_series, labels, numbers, shape_of
+from .values import (
+    check_indexes,
+    is_frame,
+    is_record,
+    is_series,
+    labels,
+    length_of,
+    numbers,
+    shape_of,
+)
+
+_ONE_VALUE = "y is a single value. Pass an array with a value for each row."
 
 
 class Matrix(NamedTuple):
@@ -166,7 +177,7 @@ class Columns(NamedTuple):
     def bind(self, data: Sequence[Any], wanted: Wanted, layout: Layout) -> Bound:
         response = wanted.response
         if not self.width and len(data) == response:
-            data = [*data, np.empty((len(data[0]) if response else 1, 0))]
+            data = [*data, np.empty(((length_of(data[0]) or 0) if response else 1, 0))]
         if len(data) != 1 + response:
             raise InputError(f"This fit is to arrays, so pass {'y and X' if response else 'X'}.")
         y, X = data[0] if response else None, data[-1]
@@ -282,16 +293,23 @@ def from_arrays(y: Any, X: Any, request: Request) -> Design:
         if np.ndim(y) != 2 or not len(y):
             raise InputError(f"Y has shape {np.shape(y)}, and it must be (problems, rows).")
         batch = len(y)
+        if np.ndim(X) == 2 and np.shape(y)[1] != np.shape(X)[0] == batch:
+            raise InputError(
+                f"Y has shape {np.shape(y)}, and it must be (problems, rows). For a response in "
+                "each column, pass Y.T."
+            )
         y = y.to_numpy() if is_frame(y) else y
     outcome = request.outcome
     labelled = outcome in ("levels", "ordered") or (
         outcome == "binary" and not is_frame(y) and is_labelled(y)
     )
+    if labelled and length_of(y) is None:
+        raise InputError(_ONE_VALUE)
     response = labels(y, "y") if labelled else None
     values, absent = numbers(y, "y") if response is None else (response.codes, response.codes < 0)
     if X is None:
         if not shape_of(values):
-            raise InputError("y is a single value. Pass an array with a value for each row.")
+            raise InputError(_ONE_VALUE)
         X = np.empty((shape_of(values)[bool(batch)], 0))
     matrix = read_matrix(X, "X", batch)
     if not matrix.width and not request.intercept and not request.absorb:

@@ -42,6 +42,8 @@ def build_design(y: Any, X: Any, request: Request) -> Design:
         return from_arrays(y, X, request)
     if "dask" in (library_of(y), library_of(X)):
         return _from_dask(y, X, request)
+    if isinstance(X, str) and not isinstance(y, str):
+        raise InputError("The formula comes first, and its data second.")
     if not isinstance(y, str):
         return from_arrays(y, X, request)
     if X is None:

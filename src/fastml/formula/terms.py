@@ -136,6 +136,8 @@ def _unreadable(text: str, reason: str) -> InputError:
         advice = " Put a chain of methods inside I(), as in I(x.abs().clip(0, 1))."
     elif "#" in text:
         advice = " For Stata's a#b and a##b, write a:b and a*b."
+    elif re.search(r"\([^()]*\|", text) and "`|`" in reason:
+        advice = " There are no random effects. For fixed effects, write 'y ~ x | g'."
     elif text.count("~") > 1:
         advice = " For instruments, use fastml.iv with endog= and instruments=."
     elif re.search(r"[<>=!]", text):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._types import Array, Flags, Floats
 from ..covariance.clusters import Cluster
 from ..errors import FastmlWarning, InputError
+from ..habits import explained
 from ..results.fit import Fit
 
 Separation = Literal["drop", "raise"]
@@ -18,6 +19,8 @@ _SPARSE = ("csr", "csc")
 
 
 def _per_row(values: Any, name: str, X: Any) -> Floats:
+    if isinstance(values, str):
+        raise InputError(f"{name} takes the values themselves, as in df[{values!r}].")
     if np.isscalar(values):
         values = np.full(X.shape[0], values)
     column = check_array(values, ensure_2d=False, dtype=float, input_name=name)
@@ -43,6 +46,7 @@ class Estimator(BaseEstimator):
     coef_: Floats
     intercept_: float | Floats
 
+    @explained
     def __init__(
         self, *, fit_intercept: bool = True, vcov: Any = None, threads: int | None = None
     ) -> None:
@@ -112,6 +116,7 @@ class Estimator(BaseEstimator):
 
 
 class Likelihood(Estimator):
+    @explained
     def __init__(
         self,
         *,

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from .._types import Array, Floats
 from ..estimators.glm import gamma, poisson, tweedie
 from ..estimators.linear import ols
+from ..habits import explained
 from ..results.fit import Fit
 from .base import Estimator, Likelihood, Separation
 
@@ -119,6 +120,7 @@ class TweedieRegressor(_LogLink):
     array([0.06])
     """
 
+    @explained
     def __init__(
         self,
         *,

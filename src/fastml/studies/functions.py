@@ -17,6 +17,7 @@ from ..errors import (
     InputError,
     OptionError,
 )
+from ..habits import signature_of
 from ..results.batch import Batch
 from ..results.findings import findings_of
 from ..results.parts import Failure, Singles, failure_of
@@ -84,7 +85,7 @@ def run_each(estimator: Callable[..., Any], call: Callable[[int], Call], count: 
 
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     try:
-        return inspect.signature(function).parameters
+        return signature_of(function).parameters
     except ValueError:  # some compiled functions have no signature
         return {}
 
