@@ -1,3 +1,4 @@
+import dense
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +194,18 @@ def test_an_endogenous_variable_has_no_absorbed_slopes(rng):
     data = dict(zip("yxzv", rng.normal(size=(4, 60)), strict=True)) | {"g": np.arange(60) % 3}
     with pytest.raises(fm.InputError, match="cannot be absorbed"):
         fm.iv("y ~ x:v | g[x]", data, endog="x", instruments="z:v")
+
+
+@pytest.mark.filterwarnings("ignore::fastml.CovarianceWarning")
+@pytest.mark.parametrize("effects", ["", "| unit + time"])
+def test_tests_of_an_instrument_that_varies_in_one_cluster(rng, effects):
+    data, vcov = dense.panel(rng).eval("lone = 1.0 * (unit == 2) * (time > 3)"), fm.Cluster("unit")
+    for instruments in "lone", "lone + z":
+        fit = fm.iv(f"y ~ x {effects}", data, endog="x", instruments=instruments, vcov=vcov)
+        assert np.isnan(fit.first_stage["x"].statistic)
+        with pytest.raises(fm.InputError, match="undefined"):
+            fit.anderson_rubin()
+    fit = fm.iv(f"y ~ x + lone {effects}", data, endog="x", instruments="z", vcov=vcov)
+    for test, response in (fit.first_stage["x"], "x"), (fit.anderson_rubin(), "y"):
+        direct = fm.ols(f"{response} ~ z + lone {effects}", data, vcov=vcov)
+        assert test.statistic == pytest.approx(direct.wald("z = 0").statistic)

@@ -11,7 +11,7 @@ from .._kernels.linalg.status import Status
 from .._types import Array, Floats
 from ..analysis.first_stages import first_stage_spec, instrument_columns
 from ..analysis.record import Contrast, Instruments, Record, ReducedForm, Spec
-from ..covariance.base import Covariance, CovarianceType, Equations, Meat, between
+from ..covariance.base import IN_RANGE, Covariance, CovarianceType, Equations, Meat, between
 from ..covariance.kinds import CLASSICAL
 from ..data.layout import Design
 from ..errors import IdentificationError, listing
@@ -84,6 +84,17 @@ def _contrast(regression: Regression, found: _Estimated) -> Contrast:
     return Contrast(
         regression.target, regression.tested, found.covariance.matrix, found.covariance.df
     )
+
+
+def _for_excluded(geometry: Geometry, found: _Estimated) -> _Estimated:
+    """A regression on the instruments, for a test of the excluded ones. It has no covariance if one
+    of them varies in a single cluster, as the test would then miss that cluster's error."""
+    covariance, axes = found.covariance, geometry.excluded
+    if covariance.undefined is None:
+        return found
+    lone = np.einsum("bii->b", axes.mT @ covariance.undefined @ axes) > IN_RANGE
+    matrix = np.where(lone[:, None, None], np.nan, covariance.matrix)
+    return found._replace(covariance=covariance._replace(matrix=matrix))
 
 
 def _uncorrected(found: _Estimated) -> Floats:
@@ -178,8 +189,11 @@ def _tests(
         )
     )
     main, exogeneity = next(found), next(found)
-    of_stages, of_conditional = ([next(found) for _ in each] for each in (stages, conditional))
-    of_e, of_sums = next(found), {pair: (next(found), ratio) for pair, (_, ratio) in sums.items()}
+    whole_stages = [next(found) for _ in stages]
+    of_stages = [_for_excluded(geometry, each) for each in whole_stages]
+    of_conditional = [_for_excluded(geometry, next(found)) for _ in conditional]
+    of_e = _for_excluded(geometry, next(found))
+    of_sums = {pair: (next(found), ratio) for pair, (_, ratio) in sums.items()}
 
     scale = shared.joint.basis.scale
     endog = [1 + spec.layout.columns.index(name) for name in spec.endog]
@@ -201,7 +215,7 @@ def _tests(
         reduced_form=reduced_form,
         first_stages=tuple(
             _first_stage(design, spec, shared, *each)
-            for each in zip(spec.endog, of_stages, strict=True)
+            for each in zip(spec.endog, whole_stages, strict=True)
         ),
     )
 

@@ -92,7 +92,7 @@ class IVFit(LinearFit):
         if np.isnan(statistic):
             raise InputError(
                 f"The {self.vcov_type} covariance of the {count} excluded instruments is singular "
-                "or undefined, as when they outnumber the clusters."
+                "or undefined, as when they outnumber the clusters or one varies in only one."
             )
         test, intervals = wald_test("Anderson-Rubin", statistic, count, df), None
         if len(self._spec.endog) == 1:
