@@ -61,6 +61,7 @@ def test_an_event_study_has_time_along_x_and_its_base_at_zero(study):
         (lambda fit: fit.conf_int(alpha=0.05), "level=0.95"),
         (lambda fit: fit.summary(level="95%"), "between 0 and 1"),
         (lambda fit: fit.delta("x / 2"), "takes a function"),
+        (lambda fit: fit.delta(lambda b: b[1] > 0), "not smooth"),
         (lambda fit: fit.plot("x"), "matplotlib Axes"),
     ],
 )

@@ -1,6 +1,7 @@
 """The delta method for a user's function of the parameters."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,22 @@ def by_name(params: Floats, names: tuple[str, ...]) -> Floats:
     return named
 
 
+def require_function(function: object) -> None:
+    if not callable(function):
+        raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
+
+
+def value_at(function: Callable[[Any], Any], params: Floats, names: tuple[str, ...]) -> Floats:
+    value = function(by_name(params.copy(), names))
+    try:
+        numbers = np.asarray(value, float)
+    except TypeError, ValueError:
+        raise InputError("The function must return a number or an array of numbers.") from None
+    if np.asarray(value).dtype == bool:
+        raise InputError("A comparison is not smooth. Return the difference of its two sides.")
+    return numbers
+
+
 def value_and_gradient(
     function: Callable[[Any], Any],
     names: tuple[str, ...],
@@ -48,17 +65,9 @@ def value_and_gradient(
     covariance: WorkingCovariance,
 ) -> tuple[Floats, Floats]:
     """The gradient is in the working parameters, whose errors do not cancel as the user's may."""
-    if not callable(function):
-        raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
-
-    def call(params: Floats) -> Floats:
-        value = function(by_name(params, names))
-        try:
-            return np.asarray(value, float)
-        except TypeError, ValueError:
-            raise InputError("The function must return a number or an array of numbers.") from None
-
-    value = call(params.copy())
+    require_function(function)
+    call = partial(value_at, function, names=names)
+    value = call(params)
     if not np.isfinite(value).all():
         raise InputError("The function is not finite at the estimates; a dropped one is NaN.")
     spread = np.sqrt(np.abs(np.diag(covariance.matrix)))
