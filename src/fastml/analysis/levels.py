@@ -19,7 +19,8 @@ from ..families.means import Smooth
 from .sums import Sample, Sums
 
 _FEW_LEVELS = 3  # which are quicker one by one
-_CELLS = (128, 1024, 8192)  # tried in turn
+_FEWEST_CELLS, _MOST_CELLS = 128, 8192
+_SPARE_CELLS = 1.2  # times as many as the error of a coarser grid calls for
 _TOLERANCE = 1e-11  # of the interpolation, relative to the largest value on the grid
 _CUBIC_ERROR = 3 / 128  # times the fourth difference
 
@@ -38,18 +39,22 @@ def _constant_columns(changes: Sequence[Change | None]) -> Floats | None:
     return np.array(columns, float)
 
 
-def _on_grid(sample: Sample, rest: Floats, nodes: Floats, steps: Floats) -> Smooth | None:
-    """The mean and its slopes by level and node. None if the grid is too coarse for them."""
+def _on_grid(sample: Sample, rest: Floats, nodes: Floats, steps: Floats) -> Smooth:
+    """The mean and its slopes by level and node."""
     index = np.repeat(rest[:, :1], len(steps) * len(nodes), 1)
     index[0] = (steps[:, None] + nodes).ravel()
     options = {name: np.broadcast_to(v[0], len(index[0])) for name, v in sample.options.items()}
     found = sample.predictor.mean(index, options, 1)
     value = found.value.reshape(-1, len(steps), len(nodes))
-    first = found.first.reshape(len(index), *value.shape)
-    for part in value, *first:
-        if not _CUBIC_ERROR * np.abs(np.diff(part, 4)).max() <= _TOLERANCE * np.abs(part).max():
-            return None
-    return Smooth(value, first)
+    return Smooth(value, found.first.reshape(len(index), *value.shape))
+
+
+def _interpolation_error(found: Smooth) -> float:
+    """Relative to the largest value on the grid, and NaN if one is not finite."""
+    parts = [part for part in (found.value, *found.first) if part.any()]
+    with np.errstate(invalid="ignore"):
+        errors = [np.abs(np.diff(part, 4)).max() / np.abs(part).max() for part in parts]
+    return _CUBIC_ERROR * float(np.max(errors, initial=0))
 
 
 def _by_grid(sample: Sample, change: Change, columns: Floats) -> list[Sums] | None:
@@ -61,12 +66,15 @@ def _by_grid(sample: Sample, change: Change, columns: Floats) -> list[Sums] | No
     if others_move or any(np.ptp(each) for each in sample.options.values()):
         return None
     low, extent, steps = rest[0].min(), np.ptp(rest[0]) or 1.0, columns @ predictor.slopes[0, tile]
-    for cells in (count for count in _CELLS if count <= max(len(sample.weights), _CELLS[1])):
+    cells, most = _FEWEST_CELLS, np.clip(len(sample.weights), _MOST_CELLS // 8, _MOST_CELLS)
+    while True:
         found = _on_grid(sample, rest, low + extent / cells * np.arange(-1, cells + 3), steps)
-        if found is not None:
+        if (error := _interpolation_error(found)) <= _TOLERANCE:
             break
-    else:
-        return None
+        needed = _SPARE_CELLS * cells * (error / _TOLERANCE) ** 0.25  # the error goes as h⁴
+        if not needed <= most:
+            return None
+        cells = int(needed)
     if not np.ptp(found.first, axis=(2, 3)).any():  # the rows' columns then cancel between levels
         constant = Block([], {}, len(sample.weights))
         remainder = remainder._replace(block=constant, places=[0], basis=plain_basis(2))

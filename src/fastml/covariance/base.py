@@ -7,6 +7,7 @@ import numpy as np
 
 from .._kernels.linalg import congruence
 from .._kernels.linalg.cholesky import invert
+from .._kernels.tiles.marks import row_counts
 from .._types import Array, Flags, Floats
 from ..errors import InputError
 from ..solvers.effects.profile import Profile
@@ -65,9 +66,11 @@ def absorbed_by(profile: Profile) -> Absorbed:
 
 
 def likelihood_equations(
-    scores: RowScores, information: Floats, used: Flags, tally: Array, absorbed: Any = 0
+    scores: RowScores, information: Floats, used: Flags, tally: Array, absorbed: int = 0
 ) -> Equations:
-    df = tally["nobs"] - np.add.reduce(used, 1, float) - absorbed
+    df = tally["nobs"] - row_counts(used)
+    if absorbed:
+        df -= absorbed
     bread = invert(information, used)[0]
     return Equations(scores, bread, used, None, df, df, tally, information=information)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.linalg.status import Status
-from .._kernels.tiles.marks import count
+from .._kernels.tiles.marks import count, succeeded
 from .._types import Array, Flags, Floats
 from ..analysis.record import Record, Search, Spec
 from ..covariance.base import Covariance, Equations, likelihood_equations
@@ -114,7 +114,7 @@ def maximum_record(
 ) -> Record:
     """The record of any objective's maximum, with its covariance."""
     search = search_record(spec, first, found)
-    scores = objective.scores(found.theta, status == OK)
+    scores = objective.scores(found.theta, succeeded(status))
     equations = likelihood_equations(scores, search.information, coordinates.used, first.tally)
     if scores is not None and scores.regressors is not None:
         point = coordinates.point(spec.family.kernel, spec.parameters, found.theta, status == OK)
@@ -127,7 +127,7 @@ def maximum_record(
 
 
 def _start(problem: Problem, spec: Spec, given: Any) -> Floats:
-    active = problem.status == OK
+    active = succeeded(problem.status)
     start = starts.default_start(problem, active)
     if given is not None:
         coefficients = coefficients_from(given, "start", spec, len(start))

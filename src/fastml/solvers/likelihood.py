@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.linalg.status import Status
-from .._kernels.tiles.marks import count
+from .._kernels.tiles.marks import above, count, succeeded
 from .._kernels.tiles.scaling import Basis
 from .._types import Array, Flags, Floats
 from ..data.block import Block, Source
@@ -89,7 +89,7 @@ def in_the_response_spread(problem: Problem) -> Problem:
 
 def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
     status, free = problem.status, None
-    active = status == OK
+    active = succeeded(status)
     if problem.family.has_spread and count(exact := active & fits_exactly(problem)):
         # With one-sided bounds that the regressors determine, any scale fits as well. Those
         # problems are searched at a fixed one, only to see whether they are separated too.
@@ -108,7 +108,7 @@ def find_maximum(problem: Problem, start: Floats, limits: Limits) -> Solution:
         found = maximize(problem.objective.derivatives, start, active, geometry, limits)
     if problem.sample and found.status[0] == Status.BAD_START:
         return Solution(problem, found, found.status)
-    doubtful = active & ((found.status != OK) | (found.step.smallest_pivot <= _SUSPECT))
+    doubtful = active & ~above(found.step.smallest_pivot, _SUSPECT, succeeded(found.status))
     if not count(doubtful):
         return Solution(problem, found, status)
     return _settle(Solution(problem, found, status), start, doubtful, limits)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.tiles.marks import count
+from .._kernels.linalg.steps import along, fractions_within, shares_gained
+from .._kernels.tiles.marks import above, count, not_above
 from .._types import Flags, Floats
 from .batched import choose
 from .objective import Evaluation
@@ -52,39 +53,37 @@ def line_search(
     mass: Floats,
 ) -> tuple[Floats, Evaluation, Flags]:
     """The new points, the derivatives there, and which of the running problems found one."""
-    fraction = running * (_RADIUS / np.maximum(step.length, _RADIUS))
-    least = here.loglik - _NOISE * (np.abs(here.loglik) + mass)
+    fraction = fractions_within(step.length, _RADIUS, running)
     there, waiting = here, running
     for _ in range(_MOST_TRIALS):
-        trial = theta + fraction[:, None] * step.direction
+        trial = along(theta, fraction, step.direction)
         there = choose(waiting, derivatives(trial, waiting, 2), there)
-        promised = fraction * step.decrement
-        enough = there.loglik >= least + _SUFFICIENT * promised
-        if count(enough) == len(enough) or not count(waiting := waiting & ~enough):
+        gained, at_most = shares_gained(
+            here.loglik, there.loglik, fraction, step.decrement, mass, _NOISE
+        )
+        waiting = not_above(at_most, _SUFFICIENT, waiting)
+        if not count(waiting):
             break
-        shrinkage = _shrinkage(there.loglik - here.loglik, promised)
-        fraction = np.where(waiting, fraction * shrinkage, fraction)
+        fraction = np.where(waiting, fraction * _shrinkage(gained), fraction)
     else:
         trial, there = choose(waiting, theta, trial), choose(waiting, here, there)
         running = running & ~waiting
 
-    long = step.length > _LONG
-    if count(long) and count(steep := long & (there.loglik > here.loglik + _STEEP * promised)):
-        longer = _lengthened(
-            derivatives, theta, step, fraction, least + there.loglik - here.loglik, steep
-        )
+    if count(steep := above(gained, _STEEP, above(step.length, _LONG, running))):
+        least = there.loglik - _NOISE * (np.abs(here.loglik) + mass)
+        longer = _lengthened(derivatives, theta, step, fraction, least, steep)
         if count(changed := longer > fraction):
-            further = theta + longer[:, None] * step.direction
+            further = along(theta, longer, step.direction)
             beyond = derivatives(further, changed, 2)
             changed &= ~np.isnan(beyond.loglik)
             trial, there = choose(changed, further, trial), choose(changed, beyond, there)
     return trial, there, running
 
 
-def _shrinkage(gain: Floats, promised: Floats) -> Floats:
+def _shrinkage(gained: Floats) -> Floats:
     """The peak of the parabola through what is known, as a share of the trial step."""
     with np.errstate(all="ignore"):
-        return np.fmax(0.5 * promised / (promised - gain), _LEAST_SHRINK)
+        return np.fmax(0.5 / (1 - gained), _LEAST_SHRINK)
 
 
 def _lengthened(
@@ -102,7 +101,7 @@ def _lengthened(
         rising = rising & (longer <= _MOST_STEPS)
         if not count(rising):
             break
-        there = derivatives(theta + (rising * longer)[:, None] * step.direction, rising, 1)
+        there = derivatives(along(theta, rising * longer, step.direction), rising, 1)
         slope = np.einsum("bi,bi->b", there.score, step.direction)
         rising = rising & (there.loglik >= least) & (slope >= 0)
         fraction = np.where(rising, longer, fraction)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.linalg.cholesky import solve
-from .._kernels.linalg.estimates import step_lengths
 from .._kernels.linalg.status import Status
-from .._kernels.tiles.marks import count
+from .._kernels.linalg.steps import along, step_errors, step_lengths
+from .._kernels.tiles.marks import above, count, counted, not_above, succeeded
 from .._types import Array, Flags, Floats
-from .batched import OK, failed
+from .batched import choose, failed
 from .line_search import Derivatives, Step, line_search
 from .objective import Evaluation
 
@@ -77,7 +77,7 @@ def maximize(
     """
     theta, here = start, derivatives(start, active, 2)
     status = failed(np.zeros(len(start), np.int32), np.isnan(here.loglik), Status.BAD_START)
-    running = started = active & (status == OK)
+    running = started = active & succeeded(status)
     iterations, trace, last_step = np.zeros(len(start), np.int64), [], None
     while True:
         step = newton_step(here, started, geometry)
@@ -85,7 +85,7 @@ def maximize(
 
         if count(flat := is_flat(step, running, geometry.mass, limits)):
             status, running = failed(status, flat, Status.FLAT), running & ~flat
-        running = running & ~has_converged(step, last_step, geometry.mass, limits.tol)
+        running = unconverged(step, last_step, running, geometry.mass, limits.tol)
         if len(trace) > limits.max_iter or not count(running):
             break
 
@@ -95,15 +95,15 @@ def maximize(
         theta, here, moved = line_search(derivatives, theta, here, step, running, geometry.mass)
         if moved is not running:
             status, running = failed(status, running & ~moved, Status.STALLED), moved
-        iterations += moved
+        iterations = counted(iterations, moved)
 
     status = failed(status, running, Status.UNFINISHED)
     # The last step is too small to need checking.
-    done = status == OK
+    done = succeeded(status)
     return Maximum(
         status=status,
-        theta=theta + done[:, None] * step.direction,
-        loglik=here.loglik + np.where(done, step.decrement / 2, 0),
+        theta=along(theta, done.astype(float), step.direction),
+        loglik=choose(done, here.loglik + step.decrement / 2, here.loglik),
         here=here,
         step=step,
         iterations=iterations,
@@ -121,7 +121,7 @@ def newton_step(here: Evaluation, active: Flags, geometry: Geometry) -> Step:
     """The inverse information times the score, made to go uphill where the former is indefinite."""
     used, common = geometry.used, geometry.common
     direction, decrement, pivot = solve(here.information, here.score, used, active, common)
-    if count(unsolved := active & (pivot == 0)):
+    if count(unsolved := not_above(pivot, 0, active)):
         score = here.score[unsolved]
         uphill, definite = _uphill(here.information[unsolved], score, used[unsolved], common)
         with np.errstate(over="ignore"):  # a likelihood without bound promises any gain
@@ -151,30 +151,28 @@ def _uphill(information: Floats, score: Floats, used: Flags, common: int) -> tup
     return direction * unit, ~indefinite
 
 
-def has_converged(step: Step, last_step: Step | None, mass: Floats, tol: float) -> Flags:
-    """Where the step is within the tolerance, or is tiny and rounding keeps it from shrinking."""
-    short = step.length <= max(tol, _NOISE_FLOOR)
-    if not count(short):
-        return short
-    error = _error(step, mass)
-    converged = error <= tol
-    if last_step is None or count(converged) == len(converged):
-        return converged
-    return converged | (error <= _NOISE_FLOOR) & (error >= _SHRINKING * _error(last_step, mass))
+def unconverged(
+    step: Step, last_step: Step | None, running: Flags, mass: Floats, tol: float
+) -> Flags:
+    """Where a running search has a step beyond the tolerance, unless that is tiny and rounding
+    keeps it from shrinking."""
+    error = step_errors(step.length, step.decrement, mass)
+    running = above(error, tol, running)
+    if last_step is None or not count(tiny := not_above(error, _NOISE_FLOOR, running)):
+        return running
+    earlier = step_errors(last_step.length, last_step.decrement, mass)
+    return running & ~(tiny & (error >= _SHRINKING * earlier))
 
 
 def is_flat(step: Step, running: Flags, mass: Floats, limits: Limits) -> Flags:
     """Where a running search has come to a flat stretch, and not to a single maximum."""
-    pivot, level = step.smallest_pivot, step.decrement < _FLAT_DECREMENT
-    weak, long = pivot < _FLAT_PIVOT, step.length > max(_FLAT_LENGTH, limits.tol)
-    if not count(weak) and not (count(level) and count(long)):
+    pivot, level = step.smallest_pivot, not_above(step.decrement, _FLAT_DECREMENT, running)
+    weak = not_above(pivot, _FLAT_PIVOT, running)
+    long_and_level = above(step.length, max(_FLAT_LENGTH, limits.tol), level)
+    if not count(weak) and not count(long_and_level):
         return weak
-    flat = (pivot <= _TINY) & (level | (_error(step, mass) <= max(limits.tol, _NOISE_FLOOR)))
+    settled = step_errors(step.length, step.decrement, mass) <= max(limits.tol, _NOISE_FLOOR)
+    flat = (pivot <= _TINY) & (level | settled)
     if not limits.patient:
-        flat |= (level & long) | (weak & (pivot > 0) & (step.decrement <= _NEARLY_LEVEL * mass))
+        flat |= long_and_level | (weak & (pivot > 0) & (step.decrement <= _NEARLY_LEVEL * mass))
     return running & flat
-
-
-def _error(step: Step, mass: Floats) -> Floats:
-    """The larger of the step's length and the root of the decrement per row."""
-    return np.maximum(step.length, np.sqrt(np.abs(step.decrement) / mass))

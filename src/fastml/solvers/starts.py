@@ -8,7 +8,7 @@ from .._kernels.linalg.congruence import between
 from .._kernels.linalg.estimates import apply
 from .._types import Flags, Floats
 from ..families.family import Setup
-from .batched import OK
+from .batched import OK, choose
 from .newton import Limits, maximize
 from .objective import Evaluation
 from .problem import Problem, fits_exactly
@@ -18,6 +18,7 @@ from .subsample import THINNING
 _SAMPLE_LIMITS = Limits(tol=3e-2, max_iter=15)
 # The weight, in rows, of the pull on parameters that move no column's coefficient.
 _WEAK = 1e-3
+_ONE = np.ones(1)
 # A start is abandoned if its log-likelihood is this many times worse than the default's.
 _HOPELESS = 1e6
 
@@ -28,12 +29,13 @@ def default_start(problem: Problem, active: Flags) -> Floats:
     theta, main = np.zeros(problem.coordinates.used.shape), parameters.indices[0].parameters
     theta[:, main], variance = space.theta[:, main], space.measures["residual"]
     if not parameters.in_response_units[0]:
-        scale = np.where(active, space.basis.response_scale, 1)
+        scale = choose(active, space.basis.response_scale, _ONE)
         theta[:, 0] += space.basis.response_shift
         theta /= scale[:, None]
-        variance = variance / scale**2
     if not problem.family.start:
         return theta
+    if not parameters.in_response_units[0]:
+        variance = variance / scale**2
     objective = problem.objective_on(problem.sample or problem.source)
 
     def allowed(start: Floats) -> Floats:

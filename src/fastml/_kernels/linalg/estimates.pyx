@@ -85,25 +85,6 @@ def apply(matrices, vectors):
     return result
 
 
-def step_lengths(steps, metrics):
-    """Each step's largest entry, as it is or times its upper triangular metric if there is one."""
-    cdef Py_ssize_t problems = len(steps), q = steps.shape[1], b, i, j
-    result = zeros((problems,))
-    cdef double* length = doubles(result)
-    cdef const double* step = doubles(steps)
-    cdef const double* metric = NULL if metrics is None else doubles(metrics)
-    cdef double total
-    with nogil:
-        for b in range(problems):
-            for i in range(q):
-                total = 0
-                if metric:
-                    for j in range(i, q):
-                        total += metric[(b * q + i) * q + j] * step[b * q + j]
-                length[b] = max(length[b], fabs(total), fabs(step[b * q + i]))
-    return result
-
-
 cdef int standard_errors(double* out, double* work, const double* jacobian,
                          const double* covariance, Py_ssize_t p, Py_ssize_t q) except -1 nogil:
     """The roots of the diagonal of J V J'. Rows of J are scaled, so that no square overflows."""

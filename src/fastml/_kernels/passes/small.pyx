@@ -111,12 +111,13 @@ cdef void map_to_user(Out out, const double* gram, int ld, Model model) noexcept
     out.measures.size = sqrt(gram[k * ld + k]) + fabs(out.shift[k])
 
 
-cdef double sandwich(Out out, Cursor cursor, double* meat, int ld, Model model) noexcept nogil:
-    """The sum of e^2 u u' / (1 - h)^power over n^2. Returns the least 1 - h."""
+cdef bint sandwich(Out out, Cursor cursor, double* meat, int ld, Model model) noexcept nogil:
+    """The sum of e^2 u u' / (1 - h)^power over n^2. False if some h is near one."""
     cdef Tile* t = &cursor.tile
     cdef int k = model.k, i, j
     cdef double[TILE] weight, free
-    cdef double residual, least = 1, share = 1.0 / t.n
+    cdef int near_one = 0
+    cdef double residual, share = 1.0 / t.n
     simd.whiten(t.z, k, t.span, out.whitener, k)
     simd.combine(weight, t.z, k, t.span, out.theta)
     simd.row_dots(free, t.z, t.z, k, t.span)
@@ -127,15 +128,14 @@ cdef double sandwich(Out out, Cursor cursor, double* meat, int ld, Model model) 
         for i in range(t.span):
             weight[i] /= free[i] * free[i] if model.power == 2 else free[i]
     for i in range(t.n):
-        if free[i] < least:
-            least = free[i]
+        near_one |= free[i] < LEAST_MARGIN
     clear(meat, ld * ld)
     simd.gram(meat, ld, t.z, k, t.span, weight, &cursor.ahead)
     for i in range(k):
         for j in range(i + 1):
             residual = meat[i * ld + j] * (model.factor * share * share)
             out.covariance[i * k + j] = out.covariance[j * k + i] = residual
-    return least
+    return not near_one
 
 
 cdef double standard_errors(Out out, double* product, Model model, int n) noexcept nogil:
@@ -236,7 +236,7 @@ def fit_small(Rows rows, bint intercept, int power, bint scaled):
     cdef double* no_shift = work + ld * ld
     cdef double[TILE] share
     cdef uint64_t[TILE + 1] powers
-    cdef double free, ratio
+    cdef bint defined
     cdef Py_ssize_t b
     fill_powers(powers, n)
     clear(no_shift, ld)
@@ -258,14 +258,14 @@ def fit_small(Rows rows, bint intercept, int power, bint scaled):
             decompose(o, gram, ld, work, m)
             map_to_user(o, gram, ld, m)
             origin[b * k], tally[b].response = o.shift[k], n * (o.theta[0] + o.shift[k])
-            free = 1
+            defined = True
             if m.power >= 0:
-                free = sandwich(o, cursor, work, ld, m)
+                defined = sandwich(o, cursor, work, ld, m)
             else:
                 for j in range(k):
                     o.covariance[j * k + j] = o.measures.residual * m.factor / n
-            ratio = standard_errors(o, work, m, n)
-            sound[b] = free > LEAST_MARGIN and ratio > LEAST_MARGIN and is_sound(o, gram, ld, m, n)
+            defined &= standard_errors(o, work, m, n) > LEAST_MARGIN
+            sound[b] = defined and is_sound(o, gram, ld, m, n)
             o = Out(o.shift + k + 1, o.whitener + k * k, o.theta + k, o.jacobian + p * k,
                     o.covariance + k * k, o.params + p, o.se + p, o.measures + 1)
     rows.finite = known_finite
