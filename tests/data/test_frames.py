@@ -162,7 +162,7 @@ def test_an_index_is_found_by_name_and_is_no_column():
 @pytest.mark.parametrize("levels", [3, 9, 40])
 def test_crossed_ids(rng, levels):
     a, b = (np.where(each, each, np.nan) for each in rng.integers(levels, size=(2, 90)))
-    codes, (first, second), _ = cross([labels(a, "a"), labels(b, "b")])
+    codes, (first, second), *_ = cross([labels(a, "a"), labels(b, "b")])
     known = ~np.isnan(a + b)
     assert np.array_equal(codes >= 0, known)
     assert np.array_equal([first[codes[known]], second[codes[known]]], [a[known], b[known]])
