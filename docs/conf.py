@@ -10,10 +10,12 @@ import re
 import shutil
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from sphinx.application import Sphinx
 
 import fastml
+from fastml.habits import signature_of
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -33,6 +35,7 @@ autosummary_generate = False
 autodoc_member_order = "groupwise"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+napoleon_attr_annotations = False
 toc_object_entries_show_parents = "hide"
 
 
@@ -46,7 +49,7 @@ def menu(readme: str) -> str:
 
 def public_modules() -> list[ModuleType]:
     """fastml, and each module directly under it that declares ``__all__``."""
-    names = [each.name for each in pkgutil.iter_modules(fastml.__path__) if not each.ispkg]
+    names = [each.name for each in pkgutil.iter_modules(fastml.__path__)]
     modules = [importlib.import_module(f"fastml.{name}") for name in names if name[0] != "_"]
     return [fastml, *(module for module in modules if hasattr(module, "__all__"))]
 
@@ -65,7 +68,9 @@ def entry(name: str, value: object) -> str:
     options = [":members:", ":undoc-members:", f":inherited-members: {', '.join(known)}"]
     if value.__base__.__name__ in fastml.__all__:
         options.append(":show-inheritance:")
-    return "\n   ".join([f".. autoclass:: {name}", *options]) + "\n"
+    # Users never call a constructor that has private arguments, so those are not shown.
+    private = any(argument[0] == "_" for argument in signature_of(value).parameters)
+    return "\n   ".join([f".. autoclass:: {name}{'()' * private}", *options]) + "\n"
 
 
 def reference(module: ModuleType) -> str:
@@ -84,6 +89,13 @@ def skip_foreign(app: Sphinx, kind: str, name: str, member: object, *_: object) 
     """Leave out the methods that scikit-learn writes into its estimators."""
     foreign = inspect.isfunction(member) and not member.__module__.startswith("fastml")
     return foreign or None
+
+
+def join_attributes(app: Sphinx, *details: Any) -> None:
+    """Of two attributes that share an entry, Sphinx would take the first for the second's type."""
+    lines = details[-1]
+    names = re.compile(r"^:ivar [^:]*")
+    lines[:] = [names.sub(lambda found: found[0].replace(", ", "/"), line) for line in lines]
 
 
 def unlink_folders(text: str, folder: Path) -> str:
@@ -108,4 +120,5 @@ def add_index(app: Sphinx, error: Exception | None) -> None:
 def setup(app: Sphinx) -> None:
     app.connect("source-read", complete_page)
     app.connect("autodoc-skip-member", skip_foreign)
+    app.connect("autodoc-process-docstring", join_attributes, priority=600)  # after napoleon
     app.connect("build-finished", add_index)
