@@ -54,3 +54,10 @@ def test_z_or_t_carries_through(mroz):
     for fit, statistic in (fm.ols("inlf ~ age", mroz), "t"), (fm.logit("inlf ~ age", mroz), "z"):
         for result in fit, fit["age"], fit.delta(lambda b: b["age"] ** 2):
             assert str(result).partition("estimate")[2].split()[1] == statistic
+
+
+def test_choices_name_their_levels_once(mroz):
+    assert line(fm.mlogit("kidslt6 ~ age", mroz, base=1), "Base level") == "1"
+    two_levels = fm.ologit("inlf ~ age", mroz)
+    assert "Outcome" not in repr(two_levels)
+    assert two_levels.extras == ("cut1",)

@@ -90,7 +90,8 @@ def equations(spec: Spec) -> dict[str, tuple[str, ...]]:
 def extra_names(spec: Spec) -> tuple[str, ...]:
     """The parameters beside a model's coefficients, such as a scale or the cuts between levels."""
     parameters = spec.parameters
-    if len(parameters.indices) < 2:
+    has_cuts = spec.family.report and spec.layout.levels  # two ordered levels have only one index
+    if len(parameters.indices) < 2 and not has_cuts:
         return ()
     main = parameters.indices[0]
     ordinary = {name for names in equations(spec).values() for name in names}

@@ -9,7 +9,7 @@ from ..analysis.distributions import Test
 from ..analysis.estimate import Estimate, exponentiated
 from ..analysis.record import Record, Spec
 from ..analysis.rendering import label_text, number
-from ..analysis.terms import equations
+from ..analysis.terms import equations, extra_names
 
 Facts = list[tuple[str, str]]
 
@@ -103,7 +103,8 @@ def about_rows(record: Record, spec: Spec) -> Facts:
     if dropped := dropped_rows(record):
         counts = [f"{count:,} {_CAUSES.get(cause, cause)}" for cause, count in dropped.items()]
         facts.append(("Rows dropped", ", ".join(counts)))
-    if len(layout.levels) == 2 and len(spec.parameters.indices) == 1 and not equations(spec):
+    is_binary = len(layout.levels) == 2 and len(spec.parameters.indices) == 1
+    if is_binary and not equations(spec) and not extra_names(spec):  # a choice lists its levels
         facts.append(("Outcome", "1 is {1}, 0 is {0}".format(*map(label_text, layout.levels))))
     facts += _censoring(record, spec)
     facts += [
