@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from .._types import Array, Flags, Floats
+from ..analysis.delta import require_function
 from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..analysis.estimate import Estimate, PositionError, tested
 from ..analysis.hypotheses import hypothesis, linear_restrictions
@@ -18,7 +19,7 @@ from ..analysis.names import UnknownName
 from ..data.ids import plain_keys, plain_label
 from ..errors import InputError, listing, suggestion
 from ..habits import explained, unknown_attribute
-from .batch_delta import delta_of, require_function
+from .batch_delta import delta_of
 from .batch_rows import Groups, on_rows
 from .fit import Fit, frozen
 from .linear import OVERALL

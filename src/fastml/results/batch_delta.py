@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import Floats
 from ..analysis.contrasts import nan_without_variance
-from ..analysis.delta import by_name
+from ..analysis.delta import by_name, value_at
 from ..errors import InputError
 from .parts import Failure, Part, Stacked
 
@@ -19,25 +19,9 @@ _SAME = 1e-12  # the relative gap between NumPy's scalar and vector loops is far
 Function = Callable[[Any], Any]
 
 
-def require_function(function: object) -> None:
-    if not callable(function):
-        raise InputError("delta takes a function, such as lambda b: b['x'] / b['z'].")
-
-
 def _on_columns(function: Function, params: Floats, names: tuple[str, ...]) -> Floats:
     """With each parameter as an array over the problems, which come first in the result."""
     return np.moveaxis(np.asarray(function(by_name(params.T.copy(), names)), float), -1, 0)
-
-
-def value_at(function: Function, params: Floats, names: tuple[str, ...]) -> Floats:
-    value = function(by_name(params.copy(), names))
-    try:
-        numbers = np.asarray(value, float)
-    except TypeError, ValueError:
-        raise InputError("The function must return a number or an array of numbers.") from None
-    if np.asarray(value).dtype == bool:
-        raise InputError("A comparison is not smooth. Return the difference of its two sides.")
-    return numbers
 
 
 def _acts_on_each(function: Function, params: Floats, names: tuple[str, ...]) -> Floats | None:

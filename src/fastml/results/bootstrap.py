@@ -8,13 +8,13 @@ import numpy as np
 
 from .._types import Floats
 from ..analysis.contrasts import WorkingCovariance
+from ..analysis.delta import require_function, value_at
 from ..analysis.distributions import Test, check_level, ratio, unwrap, wald_test
 from ..analysis.estimate import Estimate
 from ..analysis.hypotheses import linear_restrictions
 from ..analysis.rendering import Table
 from ..errors import InputError, listing
 from ..habits import Explained, check_choice
-from .batch_delta import require_function, value_at
 from .fit import Fit
 
 if TYPE_CHECKING:
