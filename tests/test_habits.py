@@ -76,6 +76,7 @@ def test_annotations_that_only_a_type_checker_can_read_do_no_harm(wages):
         (lambda data: fm.ols(data, "lwage ~ educ"), "The formula comes first"),
         (lambda data: fm.ols("lwage ~ educ + (1 | female)", data), "no random effects"),
         (lambda data: fm.ols("lwage ~ educ", data).predict(), "does not keep its rows"),
+        (lambda data: fm.simulate(lambda: data, {"mean": fm.normal}), "random generator"),
         (lambda data: fm.mlogit(0.5), "single value"),
         (lambda data: fm.normal(data.lwage).residuals(None), "y "),
         (lambda data: fm.ols(data[["wage", "lwage"]].values, data[["educ"]].values), "Y.T"),
@@ -86,3 +87,8 @@ def test_annotations_that_only_a_type_checker_can_read_do_no_harm(wages):
 def test_slips(wages, call, advice):
     with pytest.raises(fm.InputError, match=advice):
         call(wages)
+
+
+def test_a_score_of_the_wrong_sign_is_suspected():
+    with pytest.raises(fm.ConvergenceError, match="not of its negative"):
+        fm.newton(lambda b: (-b @ b, 2 * b, -2), [1.0])

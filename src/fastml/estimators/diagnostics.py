@@ -287,7 +287,7 @@ def vif(fit: RegressionFit) -> dict[str, float]:
     {'exper': 13.1, 'expersq': 13.1}
     """
     if not isinstance(fit, RegressionFit) or fit._spec.endog:
-        raise InputError("vif is for a fit with regressors and without instruments.")
+        raise InputError("vif takes a fit, with regressors and without instruments.")
     space = _columns(fit)
     if space.sampled:
         raise InputError(

@@ -11,7 +11,7 @@ from .._types import Floats
 from ..analysis.record import Search
 from ..covariance.base import likelihood_equations
 from ..covariance.kinds import CLASSICAL
-from ..errors import CovarianceWarning, InputError, warn
+from ..errors import ConvergenceError, CovarianceWarning, InputError, warn
 from ..habits import explained
 from ..results.failures import failure
 from ..results.likelihood import NewtonFit
@@ -132,6 +132,11 @@ def newton(
     record = custom_record(
         spec, stage, covariance, search, tally, np.zeros(1, DIGEST), np.zeros(1, FAULT)
     )
+    if record.status[0] in (Status.STALLED, Status.UNFINISHED):
+        raise ConvergenceError(
+            f"{failure(record, spec)} Check too that the score and the Hessian are the derivatives "
+            "of the log-likelihood, and not of its negative."
+        )
     if record.status[0]:
         raise failure(record, spec)
     if first.pseudo:

@@ -1,6 +1,7 @@
 """The cells of a study's grid, and the data sets that are drawn in one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from inspect import isfunction
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -66,6 +67,8 @@ def cells_of(grid: Any) -> list[Cell]:
 def draws_batches(draw: Callable[..., Any], cell: Cell, vectorized: bool) -> bool:
     """Whether ``draw`` takes the number of data sets, as its second argument."""
     parameters = parameters_of(draw)
+    if not parameters and isfunction(draw):
+        raise InputError("draw must take a random generator: write draw(rng, size) or draw(rng).")
     own = [each for each in parameters.values() if each.kind is not each.VAR_KEYWORD]
     if parameters and len(own) == len(parameters):
         for name in cell.values.keys() - parameters.keys():
