@@ -70,7 +70,7 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(count):
 
 @pytest.mark.once
 def test_the_default_respects_the_environment(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 6)
     for value, want in ("", 6), ("2", 2), ("4,2", 4), ("99", 6), ("0", 6):
         monkeypatch.setenv("OMP_NUM_THREADS", value)
         assert threads.default_threads() == want

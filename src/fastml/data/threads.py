@@ -11,13 +11,14 @@ import threadpoolctl
 from .._kernels.tiles import strings
 
 _local = threading.local()
+_MOST_THREADS = 1024  # only a ceiling: the pool starts a thread when none is idle
 
 
 def _available_threads() -> int:
     """The CPUs that this process may use, capped by OMP_NUM_THREADS."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cpus = os.process_cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cpus or 1, int(limit)) if limit.isdecimal() and int(limit) else cpus or 1
+    return min(cpus, int(limit)) if limit.isdecimal() and int(limit) else cpus
 
 
 class _Limit(threadpoolctl.LibController):
@@ -59,7 +60,7 @@ def one_thread() -> Iterator[None]:
 
 def _new_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(1024, "fastml")  # starts a thread only when none is idle
+    _pool = ThreadPoolExecutor(_MOST_THREADS, "fastml")
 
 
 _pool: ThreadPoolExecutor
