@@ -10,11 +10,11 @@ import numpy as np
 from .._kernels.passes.rowwise import column_sums, project
 from .._kernels.tiles.records import merge_faults
 from .._types import Flags, Floats
+from ..covariance.base import IN_RANGE
 from ..data.block import Block, offset_of
 from ..data.faults import fault_error
 from ..errors import CollinearityWarning, InputError, listing, warn
-from ..solvers.space import mean_square_triangle
-from .contrasts import IN_RANGE
+from ..solvers.space import mean_square_triangle, residual_combinations
 from .record import Record, Spec, dropped_names
 
 INDEX_ROLES = ("offset", "exposure")  # the row options that are part of the first index
@@ -110,8 +110,9 @@ class _Index:
         triangle = mean_square_triangle(self.span.triangle)[0]
         whitener = self.columns.whitener[0] * usable
         own = np.equal.outer(np.arange(len(triangle)), dropped).astype(float)
-        own[0] += 0 if usable[0] else self.record.basis.shift[0, dropped]
-        return list((own - whitener @ (whitener.T @ (triangle.T @ (triangle @ own)))).T)
+        if not usable[0]:  # with no constant, the column itself is meant, and not its shifted copy
+            own[0] += self.record.basis.shift[0, dropped]
+        return list(residual_combinations(triangle, whitener, own))
 
     def _columns_alone(self, marked: Flags) -> list[Floats]:
         """The combinations that are these parameters' columns, in a model with no intercept."""

@@ -72,3 +72,12 @@ def mean_square_triangle(triangle: Floats) -> Floats:
     """The regressors' part, scaled so that its columns' norms are their root mean squares."""
     with np.errstate(invalid="ignore", divide="ignore"):  # a failed problem may have no rows
         return triangle[:, :-1, :-1] / triangle[:, :1, :1]
+
+
+def residual_combinations(triangle: Floats, whitener: Floats, combinations: Floats) -> Floats:
+    """For one problem, what its working columns leave of some combinations of the tile's columns.
+
+    The combinations are given as columns and returned as rows. ``triangle`` is the mean-square one.
+    """
+    fitted = whitener @ ((triangle @ whitener).T @ (triangle @ combinations))
+    return (combinations - fitted).T

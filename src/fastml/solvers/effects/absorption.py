@@ -16,7 +16,7 @@ from ..._types import Flags, Floats
 from ...data.block import Block
 from ...data.ids import Grouping
 from ..first_pass import FirstPass, first_pass_in
-from ..space import Space, mean_square_triangle, span
+from ..space import Space, mean_square_triangle, residual_combinations, span
 from .factors import AbsorbedFactor, Sample, drop_singletons, sample_of
 from .graph import Graph, intercept_dummies, task_edges
 from .projection import Projection
@@ -65,7 +65,7 @@ class Absorption(NamedTuple):
         triangle, size = mean_square_triangle(space.triangle)[0], space.used.shape[1]
         dropped = np.eye(len(triangle))[:, 1:size][:, ~space.kept[0, 1:]]
         whitener = space.whitener[0][:, :size] * space.used[0]
-        return (dropped - whitener @ ((triangle @ whitener).T @ (triangle @ dropped))).T
+        return residual_combinations(triangle, whitener, dropped)
 
     def parameters(self, clusters: Sequence[Grouping] = ()) -> int:
         """The rank of the dummies, or how many of them count against a clustered covariance.
