@@ -9,8 +9,8 @@ import numpy as np
 from .._types import Array, Floats
 from ..data.block import column, row_weights
 from ..data.changes import Effect, Scenario
-from ..data.roles import joined
 from ..data.threads import map_merge
+from ..data.values import joined
 from ..families.means import Mean
 from .index import LinearMap, linear_maps
 from .levels import level_sums

@@ -18,6 +18,7 @@ from .ids import Grouping
 from .progress import progress_bar
 from .sparse import SparseMatrix
 from .threads import map_merge
+from .values import joined
 
 MAX_COLUMNS = 5000
 TILE = 256
@@ -159,8 +160,7 @@ class Block:
 
     def without_rows(self, marks: Mapping[int, Flags]) -> Block:
         """The block with a frequency of zero, which deletes a row, where each problem is marked."""
-        freq = self.fields.get("freq", 1.0)
-        freq = np.concatenate(freq) if isinstance(freq, list) else freq
+        freq = joined(self.fields.get("freq", 1.0))
         if self.bounds is None:
             freq = np.broadcast_to(freq, (self.problems, self.length)).astype(float)
             for problem, marked in marks.items():
@@ -245,9 +245,7 @@ def column(block: Block, name: str, default: float | None = None) -> Any:
     """One field of a single problem as floats, or ``default`` if it is not there."""
     if name not in block.fields:
         return default
-    values = block.fields[name]
-    values = np.concatenate(values) if isinstance(values, list) else values
-    return np.broadcast_to(np.asarray(values, float), block.length)
+    return np.broadcast_to(np.asarray(joined(block.fields[name]), float), block.length)
 
 
 def row_weights(block: Block) -> Floats:

@@ -22,16 +22,18 @@ from .layout import (
     remember,
 )
 from .outcomes import is_labelled, level_numbers, levels_in
-from .roles import Dropped, Gatherer, fingerprint, is_empty, joined
+from .roles import Dropped, Gatherer, fingerprint, is_empty
 from .sparse import SparseMatrix, is_sparse, read_sparse
 from .values import (
     check_indexes,
     is_frame,
     is_record,
     is_series,
+    joined,
     labels,
     length_of,
     numbers,
+    several_ids,
     shape_of,
 )
 
@@ -148,9 +150,7 @@ def factor_list(absorb: Any) -> list[Any]:
         return [frame[name].to_native() for name in frame.columns]
     if isinstance(absorb, np.ndarray) and absorb.ndim == 2:
         return list(absorb.T)
-    if isinstance(absorb, list | tuple) and all(isinstance(a, str) or np.ndim(a) for a in absorb):
-        return list(absorb)
-    return [absorb]
+    return several_ids(absorb)
 
 
 class Columns(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from .._types import Array, Flags, Floats
 from ..errors import InputError
 from .ids import Codes, cross, plain_keys, require_distinct
-from .values import labels, numbers, shape_of
+from .values import joined, labels, numbers, shape_of, with_nan
 
 # These say something of each row by itself. Any other option may be one number for all rows.
 _PER_ROW = ("event", "upper", "selected")
@@ -38,11 +38,6 @@ def fingerprint(values: Array) -> int:
     if values.dtype == object:
         return zlib.crc32(repr(values.tolist()).encode())
     return zlib.crc32(np.nan_to_num(values.astype(float), nan=np.pi).tobytes())
-
-
-def joined(values: Any) -> Any:
-    """The pieces of a column as one array, and anything else as it is."""
-    return np.concatenate(values) if isinstance(values, list) else values
 
 
 def is_empty(values: Any, length: int) -> Flags | None:
@@ -151,7 +146,7 @@ class Gatherer:
         else:
             values, absent = numbers(given, name)
         if absent is not None and role == "upper":  # a missing upper bound is a value
-            values, absent = np.where(absent, np.nan, joined(values)), None
+            values, absent = with_nan(values, absent), None
         scalar = role not in _PER_ROW and shape_of(values) == ()
         self.fields[role] = values if scalar else self._fit(values, name)
         if absent is not None:
@@ -170,8 +165,7 @@ class Gatherer:
         """Add the response, after the other row options."""
         values = given
         if "upper" in self.fields:
-            values = joined(values) if absent is None else np.where(absent, np.nan, joined(values))
-            values, absent = self.lower_bounds(values), None
+            values, absent = self.lower_bounds(with_nan(values, absent)), None
         self.fields["response"] = values = self._fit(values, name)
         if absent is not None:
             self.exclude(self._fit(absent, name), name)

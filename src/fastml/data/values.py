@@ -130,11 +130,10 @@ def as_array(given: Any, name: str) -> Array:
         raise InputError(f"{name} is ragged: its rows differ in length.") from None
 
 
-def _as_array(given: Any, name: str) -> tuple[Array, Flags | None]:
+def _array_and_mask(given: Any, name: str) -> tuple[Array, Flags | None]:
     array = as_array(given, name)
-    return np.asarray(array), np.ma.getmaskarray(array) if isinstance(
-        array, np.ma.MaskedArray
-    ) else None
+    mask = np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
+    return np.asarray(array), mask
 
 
 def numbers(given: Any, name: str) -> tuple[Any, Flags | None]:
@@ -145,7 +144,7 @@ def numbers(given: Any, name: str) -> tuple[Any, Flags | None]:
         from .series import read_numbers
 
         return read_numbers(_only_column(given, name), name)
-    array, masked = _as_array(given, name)
+    array, masked = _array_and_mask(given, name)
     return array if array.dtype.kind in "fiub" else _convert(array, name), masked
 
 
@@ -155,10 +154,10 @@ def labels(given: Any, name: str) -> Codes:
 
         return read_labels(_only_column(given, name))
     if isinstance(given, list | tuple):  # NumPy would turn NaN among strings into "nan"
-        array, masked = _as_array(given, name)
+        array, masked = _array_and_mask(given, name)
         exact = array.dtype.kind in "iub" or masked is not None
         return encode_array(array if exact else np.array(given, object), masked)
-    return encode_array(*_as_array(given, name))
+    return encode_array(*_array_and_mask(given, name))
 
 
 def _only_column(data: Any, name: str) -> Any:
@@ -186,3 +185,13 @@ def is_stream(data: Any) -> bool:
         return True
     lazy = ("collect_schema", "collect"), ("scanner", "schema"), ("read_next_batch",)
     return any(all(hasattr(type(data), name) for name in names) for names in lazy)
+
+
+def joined(values: Any) -> Any:
+    """The pieces of a column as one array, and anything else as it is."""
+    return np.concatenate(values) if isinstance(values, list) else values
+
+
+def with_nan(values: Any, absent: Flags | None) -> Any:
+    """What ``numbers`` gives, as one array with NaN where a value is masked."""
+    return joined(values) if absent is None else np.where(absent, np.nan, joined(values))

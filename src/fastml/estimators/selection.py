@@ -7,7 +7,7 @@ import numpy as np
 from .._types import Flags, Floats
 from ..data.matrices import read_matrix
 from ..data.sparse import is_sparse
-from ..data.values import check_indexes, library_of, numbers
+from ..data.values import check_indexes, library_of, numbers, with_nan
 from ..errors import InputError
 from ..families.selection import HECKMAN
 from ..results.glm import HeckmanFit
@@ -17,13 +17,6 @@ from .pipeline import estimator
 from .plan import Plan, make_plan
 
 _HECKMAN = model_of("heckman", HECKMAN, HeckmanFit)
-
-
-def _dense(given: Any, name: str) -> Floats:
-    """With NaN where a value is missing."""
-    values, absent = numbers(given, name)
-    values = np.concatenate(values) if isinstance(values, list) else np.asarray(values)
-    return values if absent is None else np.where(absent, np.nan, values)
 
 
 def _filled(values: Floats, unseen: Flags) -> Floats:
@@ -40,7 +33,7 @@ def without_gaps(y: Any, X: Any, selected: Any) -> tuple[Any, Any, Any]:
     check_indexes({"y": y, "X": X, "selected": selected})
     if library_of(y) == "dask":
         return np.where(selected == 0, 0, y), np.where(selected[:, None] == 0, 0, X), None
-    y, unseen = _dense(y, "y"), _dense(selected, "selected") == 0
+    y, unseen = with_nan(*numbers(y, "y")), with_nan(*numbers(selected, "selected")) == 0
     y = y[:, 0] if y.shape[1:] == (1,) else y
     if not y.ndim or unseen.shape not in (y.shape, y.shape[-1:]):
         raise InputError(f"selected has shape {unseen.shape}, and y has {y.shape}.")
@@ -57,7 +50,7 @@ def _regressors_without_gaps(X: Any, unseen: Flags) -> tuple[Any, Any]:
         columns = map(matrix.frame.numbers, matrix.names)
         values = np.column_stack([each.in_own_precision() for each in columns])
     else:
-        values = _dense(X, "X")
+        values = with_nan(*numbers(X, "X"))
     if np.isfinite(values.sum()):
         return X, None
     by_column = np.moveaxis(values[:, None] if values.ndim == 1 else values, -1, 0)

@@ -9,7 +9,7 @@ from .._types import Flags
 from ..data.changes import Change, Effect, Placed, Scenario
 from ..data.ids import Codes, plain_keys, sorted_levels
 from ..data.layout import Bound, Layout, Wanted
-from ..data.roles import joined
+from ..data.values import joined
 from ..errors import InputError, suggestion
 from .coding import as_level
 from .derivatives import NoDerivative, slope

@@ -10,7 +10,8 @@ from ..data.frames import Frame, Numbers
 from ..data.ids import Codes, plain_keys, require_distinct
 from ..data.layout import Request, drops
 from ..data.outcomes import binary_numbers
-from ..data.roles import Gatherer, is_empty, joined
+from ..data.roles import Gatherer, is_empty
+from ..data.values import joined
 from ..errors import InputError
 from .evaluation import Scope, Unseen, needs_rows
 from .panels import with_step

@@ -17,8 +17,17 @@ from .._types import Array, Flags, Floats
 from ..analysis.index import INDEX_ROLES
 from ..data.block import Block, column, offset_of
 from ..data.ids import Codes, cross, plain_label
-from ..data.roles import Gatherer, joined
-from ..data.values import is_frame, is_record, labels, length_of, numbers, several_ids, take_rows
+from ..data.roles import Gatherer
+from ..data.values import (
+    is_frame,
+    is_record,
+    labels,
+    length_of,
+    numbers,
+    several_ids,
+    take_rows,
+    with_nan,
+)
 from ..errors import InputError
 from ..families.means import identity
 from .parts import Failure, Part, Stacked
@@ -262,7 +271,7 @@ def _by_problem(parts: Sequence[Part], rows: Rows, residuals: bool) -> Floats:
 
 def _minus(given: Any, means: Floats) -> Floats:
     y, absent = numbers(given.values if isinstance(given, Stack) else given, "Y")
-    y = joined(y) if absent is None else np.where(absent, np.nan, joined(y))
+    y = with_nan(y, absent)
     if y.shape[-1:] != means.shape[1:]:
         raise InputError(f"Y has the shape {y.shape}, and X has {means.shape[1]:,} rows.")
     return y - means

@@ -18,8 +18,7 @@ from ..covariance.base import CovarianceType
 from ..covariance.clusters import Cluster
 from ..data.block import Block, column, complete_rows
 from ..data.progress import progress_bar
-from ..data.roles import joined
-from ..data.values import numbers
+from ..data.values import joined, numbers
 from ..errors import (
     ConvergenceError,
     CovarianceWarning,

@@ -11,7 +11,6 @@ from .._types import Array
 from ..data.block import Block
 from ..data.ids import Codes, cross, in_order, plain_keys
 from ..data.matrices import numbered, read_matrix
-from ..data.roles import joined
 from ..data.values import (
     as_array,
     check_indexes,
@@ -20,6 +19,7 @@ from ..data.values import (
     numbers,
     several_ids,
     take_rows,
+    with_nan,
 )
 from ..errors import InputError
 from ..estimators.batches import run_many, solve_all
@@ -60,7 +60,7 @@ def _dense(X: Any, rows: int) -> tuple[Array, Sequence[str]]:
             frame.columns
         )
     matrix, (values, absent) = read_matrix(X, "X"), numbers(X, "X")
-    values = joined(values) if absent is None else np.where(absent, np.nan, joined(values))
+    values = with_nan(values, absent)
     return values.reshape(matrix.length, -1), matrix.names or numbered("x", matrix.width)
 
 

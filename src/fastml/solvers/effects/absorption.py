@@ -15,6 +15,7 @@ from ..._kernels.tiles.scaling import Basis
 from ..._types import Flags, Floats
 from ...data.block import Block
 from ...data.ids import Grouping
+from ...data.values import joined
 from ..first_pass import FirstPass, first_pass_in
 from ..space import Space, mean_square_triangle, residual_combinations, span
 from .factors import AbsorbedFactor, Sample, drop_singletons, sample_of
@@ -103,8 +104,7 @@ def _level_sums(block: Block, kernel: Kernel, dummies: Dummies) -> _Sums:
 
 
 def repeated_rows(block: Block) -> Flags | None:
-    freq = block.fields.get("freq")
-    freq = np.concatenate(freq) if isinstance(freq, list) else freq
+    freq = joined(block.fields.get("freq"))
     return None if freq is None else np.broadcast_to(np.ravel(freq) > 1, block.length).copy()
 
 
