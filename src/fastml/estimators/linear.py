@@ -16,7 +16,7 @@ from ..data.block import Block, Source
 from ..data.layout import NOTHING, Design
 from ..families.family import LEAST_SQUARES, SAMPLE_MEAN
 from ..results.linear import LinearFit
-from ..solvers.batched import OK, failed
+from ..solvers.batched import NO_MASS, OK, failed
 from ..solvers.coordinates import Coordinates, Point, coordinates_of
 from ..solvers.effects.absorption import Absorption, absorb
 from ..solvers.effects.factors import Sample, factors_from
@@ -33,7 +33,6 @@ from .records import record_of
 from .small import is_small, small_record
 
 KERNEL = LEAST_SQUARES.kernel
-_NO_MASS = 1e-150  # stands for that of a failed problem without rows
 
 
 class Reduced(NamedTuple):
@@ -67,7 +66,7 @@ class Reduced(NamedTuple):
     ) -> Equations:
         """The normal equations of a regression with this residual mean square. In the working
         basis their bread is the identity over the mass."""
-        mass = self.first.tally["mass"] + _NO_MASS
+        mass = self.first.tally["mass"] + NO_MASS
         return Equations(
             scores=RowScores(self.source, point),
             bread=(1 / mass)[:, None, None],

@@ -10,6 +10,7 @@ from .._kernels.tiles.marks import count
 from .._types import Array, Flags
 
 OK = int(Status.OK)  # NumPy compares with a plain integer several times faster
+NO_MASS = 1e-150  # stands for the total weight of a failed problem without rows, to divide by
 
 
 def failed(status: Array, where: Flags, cause: Status) -> Array:

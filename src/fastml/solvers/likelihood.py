@@ -29,11 +29,14 @@ from .separation import (
 
 # Below this, relative information may mean that the maximum is at infinity or is not unique.
 _SUSPECT = 1e-10
-_SINGULAR = 1e-14
+_SINGULAR = 1e-14  # and below this, it is rounding
 # A wild row can rule out some of its outcomes, and stall the search, before it is certain of one.
 _NEARLY_CERTAIN = 1e-2
 # A scaled response's variance is below 1 unless the rows that chose its unit were unlike the rest.
 _MOST_VARIANCE = 1e3
+# A user's derivatives are checked this far from the start, where the score may happen to vanish,
+# by differences over this spacing. A mistake in a formula misses by far more than the tolerance.
+_CHECK_AT, _CHECK_SPACING, _CHECK_TOLERANCE = 0.1, 1e-4, 1e-3
 
 
 class Solution(NamedTuple):
@@ -52,13 +55,12 @@ class Solution(NamedTuple):
 
 def check_derivatives(problem: Problem, theta: Floats, active: Flags) -> None:
     """Compare a user's derivatives with differences along one line through the first problem."""
-    size, spacing, tolerance = theta.shape[1], 1e-4, 1e-3
+    size, spacing, tolerance = theta.shape[1], _CHECK_SPACING, _CHECK_TOLERANCE
     first = active & (np.cumsum(active) == 1)
     along = problem.coordinates.used * np.cos(np.arange(size)) / size**0.5
-    # Off the start, where the score may happen to vanish.
     below, at, above = (
         member(problem.objective.derivatives(theta + h * along, first), int(first.argmax()))
-        for h in (0.1 - spacing, 0.1, 0.1 + spacing)
+        for h in (_CHECK_AT - spacing, _CHECK_AT, _CHECK_AT + spacing)
     )
     if not first.any() or np.isnan(below.loglik + at.loglik + above.loglik):
         return
@@ -146,7 +148,8 @@ def _settle(solution: Solution, start: Floats, doubtful: Flags, limits: Limits) 
         if own.status[0] == OK:
             coordinates = with_member(problem.coordinates, number, own.problem.coordinates)
             problem = problem._replace(coordinates=coordinates)
-            found = _with_search(found, number, own.maximum)
+            whole, single = with_equal_traces(found, own.maximum)
+            found = with_member(whole, number, single)
         elif own.escape is not None:
             escape[number] = own.escape[0]
         elif own.signs is not None:
@@ -204,10 +207,10 @@ def _search_on(
     return problem, continued(stop, more)
 
 
-def _with_search(batch: Maximum, number: int, single: Maximum) -> Maximum:
-    points = max(batch.trace.shape[1], single.trace.shape[1])
-    batch, single = (
+def with_equal_traces(*searches: Maximum) -> list[Maximum]:
+    """The searches with their traces padded to one length, so that they can share a batch."""
+    points = max(each.trace.shape[1] for each in searches)
+    return [
         each._replace(trace=np.pad(each.trace, ((0, 0), (0, points - each.trace.shape[1]), (0, 0))))
-        for each in (batch, single)
-    )
-    return with_member(batch, number, single)
+        for each in searches
+    ]

@@ -10,7 +10,7 @@ from .._types import Array, Flags
 from ..data.block import Block, Source
 from ..families.family import Family
 from ..families.layout import Parameters
-from .batched import failed
+from .batched import NO_MASS, failed
 from .coordinates import Coordinates, coordinates_of
 from .first_pass import FirstPass, first_pass, first_pass_in, in_basis
 from .newton import Geometry
@@ -20,7 +20,6 @@ from .subsample import first_pass_and_sample, sample_of
 
 # Residuals below this share of the response are its rounding.
 _EXACT = 1e-13
-_NO_MASS = 1e-150  # stands for that of a failed problem without rows
 
 
 class Problem(NamedTuple):
@@ -53,7 +52,7 @@ class Problem(NamedTuple):
             mass = mass * self.family.row_information(self.first.sums)
         return Geometry(
             used=used if free is None else used & free,
-            mass=np.maximum(mass, _NO_MASS),
+            mass=np.maximum(mass, NO_MASS),
             common=self.parameters.indices[0].parameters.stop,
             metric=self.coordinates.metric,
         )

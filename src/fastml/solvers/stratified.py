@@ -14,7 +14,8 @@ from .._kernels.tiles.scaling import Basis
 from .._types import Array, Flags, Floats
 from .batched import OK, member, with_member
 from .first_pass import FirstPass
-from .newton import Geometry, Limits, Maximum, maximize
+from .likelihood import with_equal_traces
+from .newton import Geometry, Limits, Maximum, continued, maximize
 from .objective import Evaluation
 from .runs import Columns, Sums
 from .space import Space, mean_square_triangle, span
@@ -85,7 +86,7 @@ def within_space(first: FirstPass, whole: Space, likelihoods: Sequence[Likelihoo
     return space
 
 
-def _climb(
+def _maximize(
     likelihoods: Sequence[Likelihood | None], space: Space, start: Floats, limits: Limits
 ) -> Maximum:
     problems, size = start.shape
@@ -106,7 +107,7 @@ def _climb(
 
 def _sample_start(likelihood: Likelihood, space: Space, start: Floats) -> Floats:
     sample = likelihood.sample()
-    found = sample and _climb([sample], space, start, _SAMPLE_LIMITS)
+    found = sample and _maximize([sample], space, start, _SAMPLE_LIMITS)
     return found.theta if found and found.status[0] == OK else start
 
 
@@ -129,7 +130,7 @@ def find_maximum(
     origin = np.zeros(space.used.shape)
     if start is None and len(likelihoods) == 1 and likelihoods[0]:
         start = _sample_start(likelihoods[0], space, origin)
-    found = _climb(likelihoods, space, origin if start is None else start, limits)
+    found = _maximize(likelihoods, space, origin if start is None else start, limits)
     solution = Solution(space, found, found.status, origin, origin)
     for number, likelihood in enumerate(likelihoods):
         if likelihood is None:
@@ -139,18 +140,14 @@ def find_maximum(
             continue
         if start is not None and start[number].any():
             # The likelihood may have been flat only because the start was far off.
-            again = _climb([likelihood], own.space, origin[:1], limits)
+            again = _maximize([likelihood], own.space, origin[:1], limits)
             own = own._replace(maximum=again, status=again.status)
         own = _settle(likelihood, own, limits) if _in_doubt(likelihood, own) else own
-        points = max(each.maximum.trace.shape[1] for each in (solution, own))
-        solution = with_member(_padded(solution, points), number, _padded(own, points))
+        whole, single = with_equal_traces(solution.maximum, own.maximum)
+        solution = with_member(
+            solution._replace(maximum=whole), number, own._replace(maximum=single)
+        )
     return solution
-
-
-def _padded(solution: Solution, points: int) -> Solution:
-    trace = solution.maximum.trace
-    trace = np.pad(trace, ((0, 0), (0, points - trace.shape[1]), (0, 0)))
-    return solution._replace(maximum=solution.maximum._replace(trace=trace))
 
 
 def _in_doubt(likelihood: Likelihood, solution: Solution) -> bool:
@@ -252,9 +249,10 @@ def _search_on(likelihood: Likelihood, solution: Solution, limits: Limits) -> So
         mapping = whitener.copy()
         mapping[:, 0] = space.mapping[:, 0] @ change
         space = space._replace(whitener=whitener, mapping=mapping)
-        more = _climb([likelihood], space, theta, Limits(limits.tol, _STEPS_PER_ROUND, True))
-        trace = np.concatenate([found.trace[:, : found.iterations[0]], more.trace], 1)
-        found = more._replace(iterations=found.iterations + more.iterations, trace=trace)
+        more = _maximize(
+            [likelihood], space, theta, Limits(limits.tol, _STEPS_PER_ROUND, patient=True)
+        )
+        found = continued(found, more)
         left = np.linalg.eigvalsh(np.nan_to_num(more.here.information[0][used]))
         if more.status[0] == OK and left.min() > likelihood.events / 2:
             return solution._replace(space=space, maximum=found, status=more.status)
