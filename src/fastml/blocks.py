@@ -16,7 +16,14 @@ from .covariance import base
 from .covariance.clusters import Cluster
 from .covariance.kinds import NAMED
 from .covariance.sandwich import Sandwich
-from .covariance.sums import Sums, merge_sums, require_distinct_keys, squares_of, sums_of
+from .covariance.sums import (
+    Sums,
+    merge_sums,
+    require_distinct_keys,
+    row_squares,
+    squares_of,
+    sums_of,
+)
 from .covariance.undefined import without_columns
 from .data.block import Block
 from .data.layout import Design
@@ -31,7 +38,7 @@ from .estimators.linear import OLS, Reduced, ols, solve_reduced
 from .estimators.options import Options
 from .estimators.pipeline import finish
 from .estimators.plan import Plan, lay_out, plan_of
-from .estimators.raw_rows import plain_triangle, sum_of_squares
+from .estimators.raw_rows import plain_triangle
 from .habits import explained
 from .results.linear import LinearFit
 from .solvers.coordinates import Point
@@ -247,5 +254,5 @@ def meat(
     else:
         point = point_of(params, spec, options)
         slopes = slopes_of_coefficients(point, spec)
-    sums = sums_of(block, point, block.clusters[0]) if vcov else sum_of_squares(block, point)
+    sums = sums_of(block, point, block.clusters[0]) if vcov else row_squares(block, point)[0]
     return Meat(sums, point, spec, slopes, nobs)

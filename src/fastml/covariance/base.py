@@ -72,7 +72,16 @@ def likelihood_equations(
     if absorbed:
         df -= absorbed
     bread = invert(information, used)[0]
-    return Equations(scores, bread, used, None, df, df, tally, information=information)
+    return Equations(
+        scores=scores,
+        bread=bread,
+        used=used,
+        dispersion=None,
+        df_resid=df,
+        df_clustered=df,
+        tally=tally,
+        information=information,
+    )
 
 
 class Meat(NamedTuple):

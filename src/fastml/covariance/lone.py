@@ -54,7 +54,7 @@ def _sample_clears(block: Block, point: Point, way: int | None) -> bool:
     """If a combination lies in one unit, the marks times it are a multiple of it. So none does if
     the columns and the marks times the columns are independent in some of the rows."""
     size = _ROWS_PER_COLUMN * block.rows.width
-    if block.problems > 1 or block.bounds is not None or size > _SAMPLE_SHARE * block.length:
+    if not block.is_single or size > _SAMPLE_SHARE * block.length:
         return False
     rows = np.sort(np.random.default_rng(0).choice(block.length, size, replace=False))
     sample = replace(block, order=rows if block.order is None else block.order[rows], length=size)

@@ -17,6 +17,8 @@ from .periods import rule_of_thumb
 from .sandwich import Sandwich, explained_options, name_of
 from .timed import Timed, check_lags, describe_lags
 
+_ROWS_PER_LAG = 64  # in a block, so that merging across its borders costs little beside its pass
+
 
 class Serial(NamedTuple):
     """A block's meat, and its first and last scores, as many as there are lags."""
@@ -48,7 +50,7 @@ def _kernel(*args: object) -> Serial:
 
 def serial_of(block: Block, point: Point, lags: int, whole: bool) -> Serial:
     """``whole`` says that no other block adjoins this one."""
-    edges = block.edges(64 * lags)
+    edges = block.edges(_ROWS_PER_LAG * lags)
     ends = len(edges) > 2 or not whole
     return block.run_on(edges, _kernel, partial(merge_serial, lags), point, lags, ends)
 

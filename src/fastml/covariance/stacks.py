@@ -58,8 +58,9 @@ class Effects(NamedTuple):
 
 def split_effects(graph: Graph | None, clusters: Array) -> Effects:
     effects = Effects([], [])
-    for f in graph.active if graph else ():
-        assert graph is not None
+    if graph is None:
+        return effects
+    for f in graph.active:
         basis, present = graph.bases[f], graph.counts[f] > 0
         codes = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[graph.factors[f].codes]
         factor = AbsorbedFactor(codes, graph.levels[f], basis.columns if basis else ())
@@ -187,7 +188,9 @@ class Clustered:
     def _free_basis(self) -> Floats:
         size = self.effects.width
         products, sizes = np.zeros((size, size)), np.zeros(size)
-        for rows in self._parts() if size else ():
+        if not size:
+            return products
+        for rows in self._parts():
             dummies, squares = self._free_dummies(rows, self._read(rows)[2])
             products += dummies @ dummies.T
             sizes += squares

@@ -1,15 +1,22 @@
 """Sums of scores by cluster, and the sums of their squares."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.linalg.congruence import between
-from .._kernels.passes.sandwich import cluster_runs, cluster_sums, meat_of_sums, narrow_sums
+from .._kernels.passes.sandwich import (
+    cluster_runs,
+    cluster_sums,
+    independent,
+    meat_of_sums,
+    narrow_sums,
+)
 from .._kernels.tiles.codes import sort_by
 from .._types import Array, Floats
-from ..data.block import Block
+from ..data.block import Block, Source
 from ..data.ids import Codes, Grouping, cross, encode_array, require_distinct
 from ..errors import InputError
 from ..solvers.coordinates import Point
@@ -17,6 +24,11 @@ from ..solvers.coordinates import Point
 # A table of sums is quicker than a sorted index until it has this many entries for each row, and
 # always if it has fewer entries than the second number.
 _ENTRIES_A_ROW, _SMALL_TABLE = 4, 2**20
+# It also needs clusters of this many rows on average, unless they are fewer than the second number.
+_ROWS_A_CLUSTER, _FEW_CLUSTERS = 8, 2**14
+# Each task fills a table of its own, which the first number of rows for each cluster repays. Two
+# tasks are worth a larger share of their time, down to the second number.
+_TASK_ROWS, _LEAST_TASK_ROWS = 32, 4
 
 
 class Sums(NamedTuple):
@@ -38,8 +50,7 @@ def _is_plain(point: Point) -> bool:
 def sums_of(block: Block, point: Point, grouping: Grouping) -> Sums:
     """For one problem, in the basis that ``table_whitener`` takes to the working one."""
     size = max(grouping.size, 1)
-    # Each task fills a table of its own. Two tasks repay that, even if the tables are large.
-    edges = block.edges(min(32 * size, max(block.length // 2 + 1, 4 * size)))
+    edges = block.edges(min(_TASK_ROWS * size, max(block.length // 2 + 1, _LEAST_TASK_ROWS * size)))
     in_place = block.order is None and block.bounds is None and not block.rows.compact
     if in_place and _is_plain(point):
         codes = np.ascontiguousarray(grouping.codes, np.int32)
@@ -124,11 +135,20 @@ def _sorted(block: Block, grouping: Grouping) -> tuple[Block, list[int]]:
 
 def cluster_squares(block: Block, point: Point, grouping: Grouping) -> tuple[Floats, Floats]:
     """Per problem, the sum of S_g S_g' and the number of clusters."""
-    single = block.problems == 1 and block.bounds is None and grouping.codes.ndim == 1
+    single = block.is_single and grouping.codes.ndim == 1
     entries = grouping.size * point.theta.shape[1]
-    few = grouping.size <= max(block.length // 8, 2**14)
+    few = grouping.size <= max(block.length // _ROWS_A_CLUSTER, _FEW_CLUSTERS)
     small = few and entries <= max(_ENTRIES_A_ROW * block.length, _SMALL_TABLE)
     if single and small and grouping.copies is None:
         return squares_of(sums_of(block, point, grouping), point)
     block, edges = _sorted(block, grouping)
     return block.run_on(edges, cluster_runs, _add, point, grouping.copies)
+
+
+def _plain_squares(rows: Any, low: int, high: int, point: Point) -> Floats:
+    return independent(rows, low, high, point, 0, None, None)[0]
+
+
+def row_squares(source: Source, point: Point) -> Floats:
+    """Per problem, the sum of s s' over the rows."""
+    return source.run(_plain_squares, add, point)

@@ -101,7 +101,7 @@ class Timed(Sandwich):
 
     def meat_in_memory(self, block: Block, point: Point, model: Equations) -> Meat:
         cells = block.clusters[-1]
-        single = block.problems == 1 and block.bounds is None and cells.codes.ndim == 1
+        single = block.is_single and cells.codes.ndim == 1
         if single and cells.size * point.theta.shape[1] <= _MOST_IN_TABLE:
             return super().meat_in_memory(block, point, model)
         self._require_one_row_each(cluster_squares(block, point, cells)[1], model)

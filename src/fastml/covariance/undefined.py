@@ -9,18 +9,16 @@ the scores over the other units, so there the columns themselves are examined.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from operator import add
-from typing import Any
 
 import numpy as np
 
 from .._kernels.families.family import GivenScores
-from .._kernels.passes.sandwich import independent
 from .._kernels.passes.support import suspect_meats
 from .._types import Flags, Floats
 from ..data.block import Block
 from .base import Equations, Meat
 from .lone import lone_columns, lone_combinations, mark_moments
+from .sums import row_squares
 
 # A variance is zero by construction below this share of the largest. Rounding leaves 1e-16, times
 # the square of the columns' condition number.
@@ -55,10 +53,6 @@ def _relative_size(model: Equations, meat: Floats) -> Floats:
     return (np.einsum("bii->bi", meat) * np.einsum("bii->bi", model.bread) * model.used).max(1)
 
 
-def _rows_meat(*args: Any) -> Floats:
-    return independent(*args, 0, None, None)[0]  # type: ignore[call-arg]
-
-
 def _rounding(model: Equations, meat: Floats, suspect: Flags, summed: bool) -> Floats:
     """The multiple of the bread below which a variance is zero. Sums of scores may cancel in every
     direction, and their rounding is then judged by the scores themselves."""
@@ -66,7 +60,7 @@ def _rounding(model: Equations, meat: Floats, suspect: Flags, summed: bool) -> F
     vanishes = suspect & (size < _VANISHING * (1 if model.dispersion is None else model.dispersion))
     if summed and vanishes.any():
         source, point = model.scores[:2]
-        rows: Floats = source.run(_rows_meat, add, point._replace(active=vanishes))
+        rows = row_squares(source, point._replace(active=vanishes))
         size = np.maximum(size, _relative_size(model, rows))
     return np.where(suspect, _ROUNDING * size, 0)
 

@@ -28,6 +28,7 @@ TILE = 256
 # products, unless those steps take longer themselves.
 _LEAST_VALUES, _ROWS_PER_COLUMN = 2**18, 16
 _MOST_ROWS, _MOST_PRODUCTS = 2**21, 2**34
+_LEAST_COMPACT_ROWS = 2**14  # which pay for a call, if they are mostly zeros
 # There are up to about this many blocks for the threads to share.
 _BLOCKS = 32
 # The cycles that a block's k by k steps take for each k^2 and each k^3, and the least work on rows
@@ -59,9 +60,9 @@ def block_edges(length: int, width: int, least: int = 0) -> list[int]:
 def _compact_edges(length: int, rows: Rows, least: int) -> list[int]:
     """Rows that are mostly zeros cost so little that it takes many to outweigh k by k steps."""
     steps = rows.width**2 * (_SQUARE_CYCLES + _CUBE_CYCLES * rows.width)
-    size = max(length // _BLOCKS, _LEAST_VALUES // 16, int(_WORK_PER_STEPS * steps / rows.cost))
+    size = max(length // _BLOCKS, _LEAST_COMPACT_ROWS, int(_WORK_PER_STEPS * steps / rows.cost))
     if length * rows.cost > steps / _WORK_PER_STEPS:  # two threads take those steps side by side
-        size = min(size, max(length // 2 + 1, _LEAST_VALUES // 16))
+        size = min(size, max(length // 2 + 1, _LEAST_COMPACT_ROWS))
     return _even_edges(length, max(min(size, _MOST_ROWS), least))
 
 
@@ -228,6 +229,11 @@ class Block:
             bounds=self.bounds - self.bounds[0],
         )
         return block, rows
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one problem, and no group of a larger block."""
+        return self.problems == 1 and self.bounds is None
 
     @property
     def shares_regressors(self) -> bool:

@@ -1,16 +1,13 @@
 """The passes on plain arrays in the caller's own basis, for the C interface."""
 
-from operator import add
-from typing import Any
-
 import numpy as np
 
 from .._kernels.families.family import Family as Kernel
 from .._kernels.linalg.triangle import stack
 from .._kernels.passes import rowwise
-from .._kernels.passes.sandwich import independent
 from .._kernels.tiles.scaling import plain_basis
 from .._types import Floats
+from ..covariance.sums import row_squares
 from ..data.block import Block
 from ..errors import InputError
 from ..families import glm
@@ -77,13 +74,4 @@ def meat(x: Floats, factor: Floats) -> Floats:
     """The scores of least squares at zero are x times the response."""
     block, kernel = block_of(x, response=factor), LEAST_SQUARES.kernel
     _check_rows(block, kernel)
-    return sum_of_squares(block, _point(block, kernel, np.zeros(x.shape[1])))
-
-
-def _squares(rows: Any, low: int, high: int, point: Point) -> Floats:
-    return independent(rows, low, high, point, 0, None, None)[0]
-
-
-def sum_of_squares(block: Block, point: Point) -> Floats:
-    """The sum of s s' over the rows of one problem."""
-    return block.run(_squares, add, point)[0]
+    return row_squares(block, _point(block, kernel, np.zeros(x.shape[1])))[0]
