@@ -5,9 +5,9 @@ import numpy as np
 from .._types import Array, Floats
 from ..data.dates import CALENDAR, even_step
 from ..data.ids import plain_keys
+from ..data.values import EXACT_INTEGERS
 from ..errors import InputError
 
-_EXACT = 2**53  # beyond this, float64 does not hold every whole number
 _DAY, _CLOCK_CHANGE = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 
 
@@ -52,7 +52,7 @@ def periods_of(keys: Array, name: str) -> Array:
     if keys.dtype.kind in "mM":
         return _count_dates(keys, name)
     numeric = keys.dtype.kind in "iuf" and keys.ndim == 1
-    if not numeric or (np.abs(keys) >= _EXACT).any() or (keys != np.rint(keys)).any():
+    if not numeric or (np.abs(keys) >= EXACT_INTEGERS).any() or (keys != np.rint(keys)).any():
         raise InputError(
             f"The time {name!r} must hold evenly spaced dates or count whole periods. Give a "
             "column such as 4 * year + quarter."

@@ -13,6 +13,7 @@ from ..errors import InputError, a_kind
 from .ids import Codes, encode_array, is_missing
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
+EXACT_INTEGERS = 2**53  # beyond this, float64 does not hold every whole number
 
 
 def library_of(given: object) -> str:

@@ -11,10 +11,11 @@ import pandas as pd
 from .._types import Array, Flags
 from ..data.frames import Frame, refuse_numbers_as_text
 from ..data.ids import Codes, plain_keys
+from ..data.values import EXACT_INTEGERS
 from ..errors import FastmlError, InputError
 from .functions import rowwise_function, ufunc_named
 from .opaque import apply_opaque, learn_opaque
-from .panels import EXACT, Panel, Timeline, as_periods
+from .panels import Panel, Timeline, as_periods
 from .transforms import LEARNERS, Argument
 from .tree import SHIFTS, Call, Column, Constant, Node, Opaque, children, walk, with_children
 from .values import (
@@ -67,7 +68,9 @@ def _read(frame: Frame, name: str) -> Value:
     stored = numbers.values[0] if isinstance(numbers.values, list) else numbers.values
     value = given("boolean" if frame.is_boolean(name) else "number", numbers.dense())
     is_long = stored.dtype.kind in "iu" and stored.dtype.itemsize == 8
-    if is_long and (np.abs(value.data) >= EXACT).any():  # ids, which float64 would run together
+    if (
+        is_long and (np.abs(value.data) >= EXACT_INTEGERS).any()
+    ):  # ids, which float64 would run together
         return given("label", frame.labels(name))
     is_short = stored.dtype.kind == "f" and stored.dtype.itemsize < 8
     return value._replace(short_type=stored.dtype.name) if is_short else value

@@ -9,10 +9,8 @@ from .._types import Array
 from ..data.dates import CALENDAR, even_step, ticks_of
 from ..data.frames import Frame, require_column
 from ..data.ids import require_distinct
+from ..data.values import EXACT_INTEGERS
 from ..errors import InputError
-
-# Beyond this, float64 does not hold every whole number.
-EXACT = 2**53
 
 
 class Panel(NamedTuple):
@@ -74,7 +72,7 @@ def _periods(panel: Panel, frame: Frame) -> Array:
         periods = np.append(labels.keys.astype(float), np.nan)[labels.codes]
     else:
         periods = frame.numbers(panel.time).dense()
-    wrong = (np.abs(periods) >= EXACT) | (np.abs(periods - np.rint(periods)) > 0)
+    wrong = (np.abs(periods) >= EXACT_INTEGERS) | (np.abs(periods - np.rint(periods)) > 0)
     if wrong.any():
         raise InputError(
             f"The time {panel.time!r} must count whole periods, and does not in row "

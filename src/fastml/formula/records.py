@@ -10,9 +10,9 @@ import numpy as np
 from .._types import Floats
 from ..data.ids import Codes
 from ..data.records import is_number
+from ..data.values import EXACT_INTEGERS
 from ..errors import InputError
 from .evaluation import Scope
-from .panels import EXACT
 from .parsing import INSTRUMENTS
 from .recipe import Coded
 from .tree import SHIFTS, Call, Column, Node, calls
@@ -34,7 +34,7 @@ def _arithmetic(node: Node, record: Mapping[str, Any]) -> float:
     """The value of a tree of NumPy's functions of numbers. NaN if it is anything else."""
     if not isinstance(node, Call):
         entry = record[node.name] if isinstance(node, Column) else getattr(node, "value", None)
-        is_exact = is_number(entry) and abs(float(entry)) < EXACT  # type: ignore[arg-type]
+        is_exact = is_number(entry) and abs(float(entry)) < EXACT_INTEGERS  # type: ignore[arg-type]
         return float(entry) if is_exact else nan  # type: ignore[arg-type]
     function = np.positive if node.function == "identity" else vars(np).get(node.function)
     if not isinstance(function, np.ufunc) or function.nin != len(node.arguments):
