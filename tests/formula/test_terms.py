@@ -6,8 +6,8 @@ import pytest
 from samples import close, same_fit
 
 import fastml as fm
+from fastml.data.arrays import from_arrays
 from fastml.data.layout import Request
-from fastml.data.matrices import from_arrays
 from fastml.formula.formulas import from_formula
 from fastml.formula.parsing import outcomes
 from fastml.formula.saving import coded_alike, with_functions, without_functions

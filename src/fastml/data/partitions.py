@@ -11,10 +11,10 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback, normalize_callback
 
 from ..errors import InputError
+from .arrays import from_arrays
 from .block import Block
 from .chunks import Stream
 from .layout import Design, Request
-from .matrices import from_arrays
 from .parcels import Parcel
 from .progress import progress_bar
 from .threads import merge_all

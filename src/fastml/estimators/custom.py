@@ -12,10 +12,11 @@ from ..analysis.fitted import checked_estimates
 from ..analysis.record import Record, Search, Spec
 from ..covariance.base import Covariance, CovarianceType, likelihood_equations
 from ..covariance.kinds import CLASSICAL, kind_of
+from ..data.arrays import from_arrays
 from ..data.block import Block, complete_rows, row_weights
 from ..data.faults import fault_error
 from ..data.layout import Layout, Request
-from ..data.matrices import Columns, from_arrays, numbered
+from ..data.matrices import Columns, numbered
 from ..errors import InputError
 from ..families.family import LEAST_SQUARES, Family
 from ..families.layout import plain_parameters

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.arrays import from_arrays
 from ..data.chunks import require_streamable
 from ..data.layout import Design, Request
-from ..data.matrices import from_arrays
 from ..data.values import is_stream, library_of
 from ..errors import InputError
 
