@@ -1,4 +1,4 @@
-"""The auxiliary regressions of an instrumental fit: its first stages and all that its tests need."""
+"""The auxiliary regressions of an instrumental fit: its first stages and what its tests need."""
 
 from collections.abc import Sequence
 from itertools import combinations
