@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 import truth
 from samples import close, design, same_fit
+from scipy import sparse
 from scipy.linalg import eigh
 
 import fastml as fm
@@ -209,3 +210,11 @@ def test_tests_of_an_instrument_that_varies_in_one_cluster(rng, effects):
     for test, response in (fit.first_stage["x"], "x"), (fit.anderson_rubin(), "y"):
         direct = fm.ols(f"{response} ~ z + lone {effects}", data, vcov=vcov)
         assert test.statistic == pytest.approx(direct.wald("z = 0").statistic)
+
+
+@pytest.mark.parametrize("stored", [np.array, list, pd.Series, pd.DataFrame, sparse.coo_array])
+def test_endog_is_not_the_values_of_a_treatment(rng, stored):
+    data = pd.DataFrame(rng.normal(size=(50, 5)), columns=[*"yabpq"])
+    treated = stored(rng.integers(2, size=50))
+    with pytest.raises(fm.InputError, match="not their values"):
+        fm.iv(data.y, data[["a", "b"]], endog=treated, instruments=data[["p", "q"]])

@@ -187,6 +187,12 @@ class Columns(NamedTuple):
 
     def select(self, given: Any, layout: Layout) -> tuple[str, ...]:
         own = layout.columns[: self.width]
+        # The values of a treatment that is 0 or 1 would otherwise be read as positions.
+        if is_sparse(given) or np.ndim(given) > 1 or np.size(given) > len(own):
+            raise InputError(
+                f"endog takes the names or positions of some of the {len(own)} columns of X, not "
+                "their values. Put the endogenous regressors in X."
+            )
         chosen = [given] if np.ndim(given) == 0 else list(given)
         for key in chosen:
             if key not in own and (
