@@ -353,3 +353,19 @@ def test_factors_and_sparse_matrices_under_few_clusters_and_true_time(data, hous
         ):
             assert_same(fit, truth, 1e-8)
             assert_allclose(fit.conf_int(), truth.conf_int(), atol=1e-8)
+
+
+@pytest.mark.parametrize("by", ["C(h)", "C(nest, contr.sum)", "C(g)", "high"])
+def test_float32_shares_times_a_factor_lose_the_columns_that_doubles_do(data, by):
+    shares = np.random.default_rng(3).dirichlet([1, 1, 1], N).T
+    exact = data.assign(high=data.z > 0, **dict(zip("pqr", shares, strict=True)))
+    rounded = exact.astype(dict.fromkeys("pqr", np.float32))
+    got, want = (fm.ols(f"y ~ {by} * (p + q + r)", each) for each in (rounded, exact))
+    assert_allclose(got.se, want.se, rtol=1e-5)
+
+
+@pytest.mark.once
+def test_a_product_of_float32_columns_is_exact(data):
+    place = data.assign(lat=np.float32(40.7 + data.x / 100), lon=np.float32(data.z / 100 - 74))
+    got = fm.ols("y ~ lat * lon", place)
+    assert got.tvalues[-1] == pytest.approx(fm.ols("y ~ x * z", data).tvalues[-1], abs=0.01)

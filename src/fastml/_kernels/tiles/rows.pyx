@@ -128,18 +128,28 @@ cdef class Rows:
         self.compare_costs()
 
     cdef int note_precision(self) except -1:
-        """Set the relative rounding error of the float32 and float16 columns that stand alone."""
+        """Set the relative rounding error of the float32 and float16 columns that stand alone or
+        are crossed with factors. A product of numbers has none: beside its parts, as in a latitude
+        times a longitude, it may rightly add less than their rounding."""
         cdef const Term* term
-        cdef int t, j
+        cdef const Operand* operand
+        cdef double precision
+        cdef int t, j, o, numbers
         for t in range(self.term_count):
             term = self.terms + t
-            if term.count > 1 or term.operands.levels or not term.operands.precision:
+            precision = numbers = 0
+            for o in range(term.count):
+                operand = term.operands + o
+                if not operand.levels and operand.values.type != FM_BOOL:
+                    precision = 0 if numbers else operand.precision
+                    numbers += 1
+            if not precision:
                 continue
             if not self.precision:
                 self.precision = scratch(self.owner, self.width)
                 clear(self.precision, self.width)
             for j in range(term.first, term.first + term.width):
-                self.precision[j] = term.operands.precision
+                self.precision[j] = precision
         return 0
 
     cdef void compare_costs(self) noexcept:
