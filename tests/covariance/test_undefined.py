@@ -185,3 +185,41 @@ def test_undefined_where_leaving_out_a_unit_loses_the_slope(rng, by_row):
     assert [np.isnan(fm.ols(y, x, **options).se[0]) for y, x in zip(Y, X, strict=True)] == lost
     assert np.isnan(fm.fit_many(fm.ols, Y, X[..., None], **options).se[:, 0]).tolist() == lost
     assert 0 < sum(lost) < len(lost)
+
+
+@pytest.mark.parametrize("estimator", [fm.ols, iv, fm.poisson, fm.gamma])
+@pytest.mark.parametrize("units", [20, 400])
+@pytest.mark.parametrize("effects", ["time", "unit + time"])
+def test_a_base_level_in_one_cluster_beside_effects(rng, estimator, units, effects):
+    frame = dense.panel(rng, units, 12)
+    frame = frame.assign(count=frame["count"] + 1, instrument=frame.x + frame.e)
+    frame["arm"], text = rng.choice(["b", "c"], len(frame)), f"count ~ arm + x | {effects}"
+    frame.loc[(frame.unit == 3) & (frame.time > 5), "arm"] = "a"
+    found = undefined("sum of columns", estimator, text, frame, vcov=BY_UNIT)
+    assert found == ["arm[T.b]", "arm[T.c]"]
+    with pytest.warns(fm.CovarianceWarning):
+        fit = estimator(text, frame, vcov=BY_UNIT)
+    rebased = frame.assign(arm=frame.arm.replace("a", "z"))
+    with pytest.warns(fm.CovarianceWarning):
+        want = estimator(text, rebased, vcov=BY_UNIT)["arm[T.c]"]
+    assert fit.wald("`arm[T.b]` = `arm[T.c]`").pvalue == pytest.approx(want.pvalue)
+    frame.loc[(frame.unit == 4) & (frame.time > 5), "arm"] = "a"
+    assert np.isfinite(estimator(text, frame, vcov=BY_UNIT).se).all()
+
+
+@pytest.mark.filterwarnings("ignore::fastml.FastmlWarning")
+@pytest.mark.parametrize("by_row", [False, True])
+def test_undefined_where_leaving_out_a_unit_loses_a_sum(rng, by_row):
+    """Alone and in a batch, for two columns whose sum follows a factor but for one unit or two."""
+    frame = dense.panel(rng)
+    units = np.arange(len(frame)) if by_row else frame.region.to_numpy()
+    X, lost = rng.normal(size=(24, len(frame), 3)), np.arange(24) % 2 == 0
+    for x, one in zip(X, lost, strict=True):
+        odd = np.isin(units, rng.choice(np.unique(units), 1 if one else 2, replace=False))
+        x[:, 2] = np.sqrt(frame.time) - x[:, 0] + odd * rng.uniform(1, 2, len(x))
+    absorb = [frame.unit.values, frame.time.values]
+    options = {"absorb": absorb, "vcov": "HC1" if by_row else fm.Cluster(units)}
+    Y, want = rng.normal(size=X.shape[:2]), np.outer(lost, [True, False, True]).tolist()
+    alone = [fm.ols(y, x, **options).se for y, x in zip(Y, X, strict=True)]
+    assert np.isnan(alone).tolist() == want
+    assert np.isnan(fm.fit_many(fm.ols, Y, X, **options).se).tolist() == want

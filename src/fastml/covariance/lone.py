@@ -14,6 +14,7 @@ import numpy as np
 from .._kernels.families.family import LeastSquares
 from .._kernels.linalg.cholesky import solve
 from .._kernels.passes import support
+from .._kernels.passes.working import working_rows
 from .._types import Array, Flags, Floats
 from ..data.block import Block
 from ..data.ids import plain_keys
@@ -22,6 +23,7 @@ from ..solvers.coordinates import Point
 from ..solvers.effects.absorption import repeated_rows
 from ..solvers.effects.graph import Graph
 from .base import Equations
+from .leave_out import lone_sums
 from .sums import tile_columns
 
 # Marks between 0 and 1 are those of one unit if their variance is rounding, which is below this.
@@ -31,6 +33,7 @@ _NO_SCORE = 1e-8
 # A sample of rows is tried first: this many for each column, if it is below this share of them all.
 _ROWS_PER_COLUMN, _SAMPLE_SHARE = 40, 0.2
 _CLEAR = 1e-7  # a pivot, over its diagonal entry, that no rounding of a zero reaches
+_CHUNK = 2**20  # values of the working columns that are read at once
 _NO_UNIT, _SEVERAL = np.int32(-1), np.int32(-2)
 
 
@@ -50,6 +53,11 @@ def _marked(point: Point, way: int | None, streamed: bool, block: Block) -> Floa
     return grouped.run(support.marked_squares, add, point, way is not None)
 
 
+def _some_rows(block: Block, rows: Array) -> Block:
+    order = rows if block.order is None else block.order[rows]
+    return replace(block, order=order, length=len(rows))
+
+
 def _sample_clears(block: Block, point: Point, way: int | None) -> bool:
     """If a combination lies in one unit, the marks times it are a multiple of it. So none does if
     the columns and the marks times the columns are independent in some of the rows."""
@@ -57,8 +65,7 @@ def _sample_clears(block: Block, point: Point, way: int | None) -> bool:
     if not block.is_single or size > _SAMPLE_SHARE * block.length:
         return False
     rows = np.sort(np.random.default_rng(0).choice(block.length, size, replace=False))
-    sample = replace(block, order=rows if block.order is None else block.order[rows], length=size)
-    plain, first, second = _marked(point, way, False, sample)[0]
+    plain, first, second = _marked(point, way, False, _some_rows(block, rows))[0]
     used = np.tile(point.whitener.any(1), 2)
     products = np.block([[plain, first], [first, second]])[None]
     return bool(solve(products, np.zeros(used.shape), used, point.active, 0)[2][0] > _CLEAR)
@@ -161,3 +168,29 @@ def lone_columns(model: Equations, way: int | None) -> Iterator[tuple[int, Float
             directions = np.zeros((len(lone), model.used.shape[1]))
             directions[:, places] = np.linalg.qr(working).Q.T
             yield problem, directions
+
+
+def sums_beside_effects(model: Equations, way: int | None) -> Iterator[tuple[int, Floats]]:
+    """The one problem, with the sums of columns that each absorbed factor explains in all but a
+    single unit, as when another factor's base level lies in one state."""
+    (block, point), absorbed = (model.columns or model.scores)[:2], model.absorbed
+    assert isinstance(block, Block) and absorbed is not None
+    places = 1 + np.flatnonzero(model.used[0, 1 : model.structural or point.whitener.shape[1]])
+    if len(places) < 2:
+        return
+    graph, units = absorbed.projection.graph, _units(block, way)
+
+    def read(rows: Array, weights: Floats) -> Floats:
+        chosen = _some_rows(replace(block, effects=None), rows).rows
+        step = max(_CHUNK // chosen.width, 1)
+        parts = (
+            working_rows(chosen, low, min(low + step, len(rows)), point)[0][places]
+            for low in range(0, len(rows), step)
+        )
+        return np.concatenate([part.T @ weights for part in parts])
+
+    for codes, size, _ in (graph.factors[f] for f in graph.active):
+        found = lone_sums(read, len(places), graph.live, codes, size, units)
+        directions = np.zeros((len(found), model.used.shape[1]))
+        directions[:, places] = found
+        yield 0, directions

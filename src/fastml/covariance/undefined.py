@@ -17,7 +17,7 @@ from .._kernels.passes.support import suspect_meats
 from .._types import Flags, Floats
 from ..data.block import Block
 from .base import Equations, Meat
-from .lone import lone_columns, lone_combinations, mark_moments
+from .lone import lone_columns, lone_combinations, mark_moments, sums_beside_effects
 from .sums import row_squares
 
 # A variance is zero by construction below this share of the largest. Rounding leaves 1e-16, times
@@ -94,6 +94,8 @@ def _directions(
     """Problems, each with rows that span some of what one grouping leaves undefined."""
     if _spreads_scores(model) and type(model.scores.source) is Block:
         yield from lone_columns(model, way)
+        if model.absorbed is not None:
+            yield from sums_beside_effects(model, way)
     if suspect is None:
         return
     used, matrices = _counted(model), meat.ways[way or 0] if meat.ways else meat.matrix

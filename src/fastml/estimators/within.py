@@ -17,6 +17,7 @@ from .._types import Array, Flags, Floats
 from ..analysis.record import Record, Spec
 from ..covariance.clusters import Cluster
 from ..covariance.kinds import CLASSICAL, NAMED
+from ..covariance.leave_out import have_lone_sums, members
 from ..data.block import Block
 from ..data.ids import Grouping
 from ..data.layout import Design
@@ -48,14 +49,6 @@ def is_within(design: Design, spec: Spec, block: Block) -> bool:
     )
 
 
-def _members(codes: Array, size: int) -> Any:
-    """The dummies, as a sparse matrix with a row for each level."""
-    from scipy import sparse
-
-    n = len(codes)
-    return sparse.csr_array((np.ones(n), (codes, np.arange(n))), shape=(size, n))
-
-
 def _least_squares_map(columns: Floats) -> Floats:
     """The matrix that gives a vector's coefficients on the columns, with 0 for redundant ones."""
     from scipy.linalg import qr
@@ -79,7 +72,7 @@ def _may_vary_in_one(columns: Floats, levels: Array, units: Grouping | None) -> 
     suspects = np.ones(columns.shape[1], bool)
     for first, second in pairs[:, :: max(pairs.shape[1] // _FEW_PAIRS, 1)], pairs:
         differs = columns[first][:, suspects] != columns[second][:, suspects]
-        touched = _members(codes[first], size).maximum(_members(codes[second], size))
+        touched = members(codes[first], size).maximum(members(codes[second], size))
         suspects[suspects] = (touched @ differs).max(0) == differs.sum(0)
         if not suspects.any():
             break
@@ -109,7 +102,7 @@ class Within(NamedTuple):
             return None
         main = int(np.argmax(sizes))
         codes = factors[main].codes
-        means = _members(codes, sizes[main]).multiply(1 / np.bincount(codes)[:, None]).tocsr()
+        means = members(codes, sizes[main]).multiply(1 / np.bincount(codes)[:, None]).tocsr()
         others = [np.eye(each.size)[each.codes] for f, each in enumerate(factors) if f != main]
         dummies = np.hstack([np.empty((n, 0)), *others])
         within = dummies - (means @ dummies)[codes]
@@ -135,6 +128,12 @@ class Within(NamedTuple):
         before = sum(each.size for each in factors[: self.main])
         return left, np.concatenate([others[:before], means, others[before:]])
 
+    def _have_lone_sums(self, regressors: Floats, block: Block) -> Flags:
+        ways = [each.codes for each in block.clusters] or [np.arange(block.length)]
+        pairs = product(self.design.absorbed, ways)
+        found = [have_lone_sums(regressors, each.codes, each.size, units) for each, units in pairs]
+        return np.logical_or.reduce(found)
+
     def solve(self, block: Block) -> tuple[Stacked, Flags]:
         """The problems, and which of them this method can vouch for."""
         with np.errstate(all="ignore"):
@@ -154,7 +153,8 @@ class Within(NamedTuple):
         left, effects = self._project(columns)
         before, after = (np.einsum("ij,ij->j", each, each) for each in (columns, left))
         usable = (after > _LEAST_LEFT * before) & (before > SAFE**-2) & (before < SAFE**2)
-        if self.spec.kind and self.spec.kind.robust:
+        robust = self.spec.kind and self.spec.kind.robust
+        if robust:
             for factor, units in product(self.design.absorbed, block.clusters or (None,)):
                 usable &= ~_may_vary_in_one(columns, factor.codes, units)
 
@@ -181,4 +181,8 @@ class Within(NamedTuple):
             effects=template.effects,
         )
         sound = usable.reshape(problems, width).all(1) & (record.se > 0).all(1)
+        if robust and width > 2 and sound.any():
+            spread = np.sqrt(after / n).reshape(problems, width)[sound, :-1]
+            regressors = columns.reshape(stack.shape)[:, sound, :-1] / spread
+            sound[sound] = ~self._have_lone_sums(regressors, block)
         return Stacked(record, self.spec, self.plan.model.result, effects=values), sound
