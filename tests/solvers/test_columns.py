@@ -369,3 +369,14 @@ def test_a_product_of_float32_columns_is_exact(data):
     place = data.assign(lat=np.float32(40.7 + data.x / 100), lon=np.float32(data.z / 100 - 74))
     got = fm.ols("y ~ lat * lon", place)
     assert got.tvalues[-1] == pytest.approx(fm.ols("y ~ x * z", data).tvalues[-1], abs=0.01)
+
+
+@pytest.mark.parametrize("estimator", [fm.ols, fm.poisson])
+@pytest.mark.parametrize("text", ["p + q + r", "high * (p + q + r)", "p + q + r | nest"])
+def test_float32_shares_lose_a_column_in_each_group(data, estimator, text):
+    shares = np.random.default_rng(3).dirichlet([1, 1, 1], N).T.astype(np.float32)
+    frame = data.assign(high=data.z > 0, **dict(zip("pqr", shares, strict=True)))
+    batch = fm.fit_by(estimator, f"count ~ {text}", frame, by="h")
+    alone = [estimator(f"count ~ {text}", rows).se for _, rows in frame.groupby("h")]
+    assert np.isnan(alone).any(1).all()
+    assert_allclose(batch.se, alone, rtol=1e-7)

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..._types import Array, Floats
+from ..._types import Array
 from .dummies import Effects
 
 FIELD_NAMES: tuple[str, ...]
@@ -32,4 +32,4 @@ class Rows:
     def entries(self) -> float: ...
 
 def field_name(number: int, names: Iterable[str]) -> str: ...
-def gather(column: Array | list[Array], order: Array) -> Floats: ...
+def gather(column: Array | list[Array], order: Array) -> Array: ...

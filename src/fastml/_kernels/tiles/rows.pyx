@@ -279,7 +279,8 @@ cdef void load_operand(double* out, const Operand* operand, int column, Window w
 
 
 def gather(column, order):
-    """Some rows of an array or of a column's pieces, as doubles."""
+    """Some rows of an array or of a column's pieces, as doubles. Booleans and narrow floats keep
+    their type, from which the rule for the rank knows a column's rounding."""
     cdef Py_ssize_t n = len(order), tile
     cdef Rows rows = Rows([[column]], {}, n, order=order)
     result = np.empty(n)
@@ -289,4 +290,6 @@ def gather(column, order):
             tile *= TILE
             load_operand(out + tile, rows.operands, 0,
                          Window(0, 0, rows.order + tile, min(TILE, n - tile)), 1, 0)
+    if rows.operands.precision or rows.operands.values.type == FM_BOOL:
+        return result.astype((column[0] if type(column) is list else column).dtype)
     return result
