@@ -12,7 +12,6 @@ from ..covariance.base import absorbed_by, likelihood_equations
 from ..data.block import Block
 from ..data.layout import Design
 from ..errors import InputError
-from ..habits import check_choice
 from ..solvers.batched import OK
 from ..solvers.diagnosis import blame_flatness
 from ..solvers.effects.absorption import Absorption, absorb_sample, keeping, repeated_rows
@@ -41,9 +40,9 @@ from .likelihood import (
     search_record,
     solve_likelihood,
 )
-from .options import limits_of
+from .options import drops_separated, limits_of
 from .plan import Model, Plan
-from .records import record_of
+from .records import record_of, without_estimates
 
 # A column takes part in a dependence if its share of it is above this.
 _PART = 1e-6
@@ -115,7 +114,9 @@ def _without_separated_rows(task: Task, attempt: Attempt, by_effects: bool) -> A
         fewer = task.attempt(task.thinned(drop_separated(task.factors, attempt.sample, kept)))
         # Separated rows alone identify some parameter. Others, such as one with an x of 1e9, were
         # only fitted with near certainty.
-        attempt = fewer if fewer.rank < attempt.rank else task.attempt(attempt.sample, False)
+        attempt = (
+            fewer if fewer.rank < attempt.rank else task.attempt(attempt.sample, rectifies=False)
+        )
     return attempt
 
 
@@ -178,11 +179,8 @@ def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:
         return _failure(attempt, spec, Status(problem.status[0]))
     if searched.found is None:
         return _failure(attempt, spec, Status.BAD_START)
-    found, first, coordinates = (
-        _without_distance(searched.found),
-        problem.first,
-        problem.coordinates,
-    )
+    found = _without_distance(searched.found)
+    first, coordinates = problem.first, problem.coordinates
     if found.status[0] != OK:
         status, signs = blame_flatness(problem, searched.start[None, :-1], found)
         pairs = zip(spec.names, signs[spec.parameters.named], strict=True)
@@ -212,11 +210,10 @@ def _record(attempt: Attempt, design: Design, spec: Spec) -> Record:
 
 
 def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
-    keeps_singletons(plan.options)
+    keeps_singletons(plan.options)  # which refuses a bad value, even if nothing is absorbed
     if not design.absorbed:
         return solve_likelihood(design, spec, plan)
-    separation = plan.options.get("separation") or "raise"
-    check_choice("separation", separation, ("raise", "drop"))
+    drops = drops_separated(plan.options)
     indices = spec.parameters.indices
     if len(indices) > 2 or any(each.columns for each in indices[1:]):
         raise InputError(
@@ -231,13 +228,14 @@ def solve_absorbed(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     last = _without_separated_rows(task, first, by_effects=False)
     groups = _separating_groups(first, last)
     separating = np.count_nonzero(groups, axis=0) > 0
-    if separating.any() and (separation == "raise" or last.absorption is None):
+    if separating.any() and (not drops or last.absorption is None):
         record = _failure(first, spec, Status.SEPARATED, _separating_names(groups, spec))
     else:
         record = _record(last, design, spec)
     unknown = separating[None, spec.parameters.named]
-    params, se = (np.where(unknown, np.nan, each) for each in (record.params, record.se))
-    return with_rows_dropped(record._replace(params=params, se=se, separated=unknown), last.sample)
+    return with_rows_dropped(
+        without_estimates(record, unknown)._replace(separated=unknown), last.sample
+    )
 
 
 def absorbing[F](model: Model[F]) -> Model[F]:

@@ -15,7 +15,6 @@ from ..data.block import Source
 from ..data.layout import Design, Layout
 from ..errors import InputError, listing
 from ..families.family import Family
-from ..habits import check_choice
 from ..solvers import starts
 from ..solvers.batched import OK, choose, failed
 from ..solvers.coordinates import Coordinates
@@ -24,9 +23,9 @@ from ..solvers.likelihood import Solution, find_maximum, in_the_response_spread
 from ..solvers.newton import Maximum
 from ..solvers.objective import Objective, RowScores
 from ..solvers.problem import Problem, set_up, set_up_from_sample
-from .options import LIKELIHOOD_KEYS, limits_of
+from .options import LIKELIHOOD_KEYS, drops_separated, limits_of
 from .plan import Model, Plan
-from .records import record_of
+from .records import record_of, without_estimates
 from .separated import blame, without_separated_rows
 
 _LOST = Status.BOUNDARY, Status.UNIDENTIFIED, Status.STALLED
@@ -41,11 +40,9 @@ def coefficients_from(given: Any, what: str, spec: Spec, problems: int = 1) -> F
         values = np.asarray(np.nan if isinstance(given, Mapping) else given, float)
     except TypeError, ValueError:
         raise InputError(f"{what} needs a number for each of {listing(names)}.") from None
-    if isinstance(given, Mapping) or values.shape not in (
-        (len(names),),
-        (problems, len(names)),
-        () if len(names) == 1 else None,
-    ):
+    is_single = not values.ndim and len(names) == 1
+    fits = is_single or values.shape in ((len(names),), (problems, len(names)))
+    if isinstance(given, Mapping) or not fits:
         raise InputError(f"{what} needs one value for each of {listing(names)}.")
     if np.isinf(values).any():
         raise InputError(f"{what} must be finite.")
@@ -165,12 +162,10 @@ def _search(problem: Problem, spec: Spec, options: Mapping[str, Any]) -> Solutio
 
 
 def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
-    separation = plan.options.get("separation")
-    if separation is not None:
-        check_choice("separation", separation, ("raise", "drop"))
+    drops = drops_separated(plan.options)
     solution = _solve(design.source, spec, plan.options)
     parts: dict[str, Any] = {}
-    if solution.escape is not None and separation == "drop":
+    if solution.escape is not None and drops:
         solution, parts = without_separated_rows(
             solution, spec, lambda rows: _solve(rows, spec, plan.options)
         )
@@ -183,10 +178,7 @@ def solve_likelihood(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
     )  # fmt: skip
     if problem.sampled and record.columns:
         record = record._replace(columns=record.columns._replace(sampled=True))
-    if record.separated is None:
-        return record
-    params, se = (np.where(record.separated, np.nan, each) for each in (record.params, record.se))
-    return record._replace(params=params, se=se)
+    return record if record.separated is None else without_estimates(record, record.separated)
 
 
 def model_of[F](

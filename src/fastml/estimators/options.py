@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from ..covariance.base import CovarianceType
 from ..errors import InputError
+from ..habits import check_choice
 from ..solvers.newton import Limits
 
 CovarianceName = Literal["classical", "opg", "HC0", "HC1", "HC2", "HC3"]
@@ -56,3 +57,10 @@ def limits_of(options: Mapping[str, Any]) -> Limits:
     if max_iter is not None:
         limits = limits._replace(max_iter=whole_number(max_iter, "max_iter", 0))
     return limits
+
+
+def drops_separated(options: Mapping[str, Any]) -> bool:
+    choice = options.get("separation")
+    if choice is not None:
+        check_choice("separation", choice, ("raise", "drop"))
+    return choice == "drop"

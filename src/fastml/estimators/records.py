@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._types import Array, Flags, Floats
 from ..analysis.fitted import checked_estimates
 from ..analysis.record import Columns, Record, Span, Spec
 from ..covariance.base import Covariance
@@ -66,3 +66,9 @@ def record_of(
         columns=columns,
         **parts,
     )
+
+
+def without_estimates(record: Record, unknown: Flags) -> Record:
+    """The record with NaN for the marked parameters and their standard errors."""
+    params, se = (np.where(unknown, np.nan, each) for each in (record.params, record.se))
+    return record._replace(params=params, se=se)

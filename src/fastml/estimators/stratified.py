@@ -18,7 +18,6 @@ from ..data.layout import Design, Layout
 from ..data.strata import Sample, problem_sample, rows_of, sample_of
 from ..errors import FastmlError, InputError, SeparationError, listing
 from ..families.family import Family
-from ..habits import check_choice
 from ..solvers.batched import OK, member
 from ..solvers.coordinates import coordinates_of
 from ..solvers.first_pass import FirstPass, first_pass, first_pass_in
@@ -27,8 +26,9 @@ from ..solvers.runs import Columns
 from ..solvers.space import span
 from ..solvers.stratified import Solution, columns_of, find_maximum, tile_columns, within_space
 from .likelihood import coefficients_from, maximum_record, model_of, require_robust
-from .options import limits_of
+from .options import drops_separated, limits_of
 from .plan import Model, Plan
+from .records import without_estimates
 
 # Levels whose coefficients run off at rates this near to one another stay together.
 _SAME_RATE = 1e-4
@@ -81,10 +81,8 @@ def _fit(model: Comparison, design: Design, block: Block, spec: Spec, plan: Plan
         found = model.likelihood(sample, spec)
         if isinstance(found, FastmlError):
             separated = isinstance(found, SeparationError)
-            status[number], errors[number] = (
-                Status.SEPARATED if separated else Status.NO_ROWS,
-                found,
-            )
+            status[number] = Status.SEPARATED if separated else Status.NO_ROWS
+            errors[number] = found
         else:
             samples[number], likelihoods[number] = sample, found
     space, start = within_space(first, whole, likelihoods), plan.options.get("start")
@@ -95,7 +93,16 @@ def _fit(model: Comparison, design: Design, block: Block, spec: Spec, plan: Plan
     solution = solution._replace(status=np.where(status == OK, solution.status, status))
     same_rank = space.measures["rank"] == whole.measures["rank"]
     same_units = (solution.space.whitener == space.whitener).all((1, 2))
-    return Fitted(block, first, samples, likelihoods, solution, errors, same_rank, same_units)
+    return Fitted(
+        block=block,
+        first=first,
+        samples=samples,
+        likelihoods=likelihoods,
+        solution=solution,
+        errors=errors,
+        same_rank=same_rank,
+        same_units=same_units,
+    )
 
 
 def _without_certain_rows(fitted: Fitted) -> Block | None:
@@ -170,10 +177,10 @@ class _Scores(NamedTuple):
             assert sample is not None
             where = number if block.bounds is None else rows_of(block, number)
             table[where] = self.model.scores(own, sample, columns_of(space, number), theta[number])
-        return batch_scores(block, table, scale, active)
+        return _batch_scores(block, table, scale, active)
 
 
-def batch_scores(block: Block, table: Floats, weight_scale: Floats, active: Flags) -> RowScores:
+def _batch_scores(block: Block, table: Floats, weight_scale: Floats, active: Flags) -> RowScores:
     """``given_scores`` for any number of problems."""
     single = given_scores(block, table.reshape(-1, table.shape[-1]), 1.0)
     basis = type(single.point.basis)(*(np.repeat(a, len(active), 0) for a in single.point.basis))
@@ -201,11 +208,10 @@ def in_memory(design: Design, plan: Plan[Any]) -> Block:
 
 
 def solve_stratified(model: Comparison, design: Design, spec: Spec, plan: Plan[Any]) -> Record:
-    block, separation = in_memory(design, plan), plan.options.get("separation") or "raise"
-    check_choice("separation", separation, ("raise", "drop"))
+    block, drops = in_memory(design, plan), drops_separated(plan.options)
     fitted = whole = _fit(model, design, block, spec, plan)
     unknown = np.zeros((block.problems, len(spec.names)), bool)
-    while separation == "drop" and (rest := _without_certain_rows(fitted)) is not None:
+    while drops and (rest := _without_certain_rows(fitted)) is not None:
         further = _fit(model, design, rest, spec, plan)
         if not any(further.likelihoods):
             break
@@ -226,7 +232,6 @@ def solve_stratified(model: Comparison, design: Design, spec: Spec, plan: Plan[A
         spec, first, coordinates_of(spec.parameters, [solution.space]), objective,
         solution.maximum, solution.status, left_out=left_out, **parts,
     )  # fmt: skip
-    params, se = (np.where(unknown, np.nan, each) for each in (record.params, record.se))
     succeeded = solution.status == OK
     if record.columns and not (fitted.same_rank & fitted.same_units)[succeeded].all():
         # A column that is constant within strata is part of their levels, whatever its value.
@@ -234,7 +239,7 @@ def solve_stratified(model: Comparison, design: Design, spec: Spec, plan: Plan[A
         if not fitted.same_units[succeeded].all():  # the triangle no longer goes with the whitener
             columns = columns._replace(spans=(columns.main._replace(triangle=None),))
         record = record._replace(columns=columns)
-    return model.complete(record._replace(params=params, se=se), design, fitted)
+    return model.complete(without_estimates(record, unknown), design, fitted)
 
 
 def _counted(model: Comparison, fitted: Fitted) -> FirstPass:
