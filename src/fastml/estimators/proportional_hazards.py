@@ -14,7 +14,7 @@ from ..results.cox import CoxFit
 from ..results.tests import Tests
 from ..solvers.partial_likelihood import PartialLikelihood
 from .cox import RISK_SETS
-from .stratified import refitted
+from .stratified_rows import refitted
 
 TimeScale = Literal["km", "identity", "log"]
 

@@ -30,7 +30,7 @@ from .cox import RISK_SETS
 from .instrumental import METHODS
 from .linear import OLS
 from .plan import Model, Plan
-from .stratified import refitted
+from .stratified_rows import refitted
 
 # Rows are the fitted ones if they give the same fit to within this share. Another order of the
 # rows, or of an iterative projection, changes it by 1e-10 at most.

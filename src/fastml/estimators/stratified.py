@@ -9,18 +9,15 @@ import numpy as np
 
 from .._kernels.linalg.status import Status, screen
 from .._types import Array, Flags, Floats
-from ..analysis.index import indices_of
 from ..analysis.record import Record, Spec
 from ..data.block import Block
-from ..data.faults import fault_error
-from ..data.ids import groupings
 from ..data.layout import Design, Layout
-from ..data.strata import Sample, problem_sample, rows_of, sample_of
+from ..data.strata import Sample, problem_sample, rows_of
 from ..errors import FastmlError, InputError, SeparationError, listing
 from ..families.family import Family
 from ..solvers.batched import OK, member
 from ..solvers.coordinates import coordinates_of
-from ..solvers.first_pass import FirstPass, first_pass, first_pass_in
+from ..solvers.first_pass import FirstPass, first_pass
 from ..solvers.objective import RowScores, given_scores
 from ..solvers.runs import Columns
 from ..solvers.space import span
@@ -32,8 +29,6 @@ from .records import without_estimates
 
 # Levels whose coefficients run off at rates this near to one another stay together.
 _SAME_RATE = 1e-4
-# The information at the last point of a search is this near to that at the estimates.
-_SAME_INFORMATION = 1e-6
 
 
 class Comparison(NamedTuple):
@@ -275,40 +270,3 @@ def strata_of(given: Any, data: Any, options: Mapping[str, Any]) -> Any:
     columns = columns or getattr(options.get("data", data), "columns", ())
     names = isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)
     return "^".join(given) if names and given and set(given) <= set(columns) else given
-
-
-def refitted(
-    model: Comparison,
-    record: Record,
-    spec: Spec,
-    data: Sequence[Any],
-    rows: Mapping[str, Any],
-    ids: Sequence[Any] = (),
-) -> tuple[Any, Sample, Columns]:
-    """A single fit's likelihood again, from its data, once that is seen to be the same."""
-    assert record.columns is not None
-    assert record.search is not None
-    layout = spec.layout
-    bound = layout.rows(data, rows, [*layout.roles, *layout.labels], True, ids, fitted=True)
-    block = replace(bound.block, clusters=groupings(bound.clusters))
-    separated = record.separated is not None and record.separated.any()
-    if separated:
-        block = block.without_rows({0: np.isnan(indices_of(record, spec, block).value[0])})
-    fault = first_pass_in(record.basis, spec.family.kernel, block).fault[0]
-    if fault["reason"]:
-        raise fault_error(fault, layout)
-    strata = bound.labels["strata"].codes if "strata" in bound.labels else None
-    sample = sample_of(block, strata, record.basis.weight_scale[0], False)
-    likelihood = (
-        model.likelihood(sample, spec) if sample.live is not None and len(sample.live) else None
-    )
-    columns = Columns(
-        record.basis, record.columns.whitener[0], bool(record.columns.ill_conditioned[0])
-    )
-    if likelihood is not None and not isinstance(likelihood, FastmlError):
-        fitted = record.search.information[0]
-        gap = likelihood.sums(columns, record.theta[0]).information - fitted
-        if np.abs(gap).max() <= _SAME_INFORMATION * np.abs(fitted).max():
-            return likelihood, sample, columns
-    again = ", or fit again without the separated rows" if separated else ""
-    raise InputError(f"These are not the rows that were fitted. Pass the fit's own data{again}.")
