@@ -8,6 +8,7 @@ import numpy as np
 from .._kernels.linalg.status import Status
 from .._types import Flags, Floats
 from ..data.block import Block, column, offset_of, row_weights
+from ..data.faults import other_rows
 from ..errors import InputError
 from ..families.deviance import Baseline, Glm, Summary
 from ..families.layout import parameters_of
@@ -20,6 +21,7 @@ from .distributions import Test, chi2_test, wald_test
 from .record import Record, Spec, working_covariance
 
 ResidualKind = Literal["response", "pearson", "deviance"]
+_SAME = 1e-9  # the fitted rows give the fit's sums to within this share, in any order
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +78,9 @@ def summed_baseline(record: Record, spec: Spec) -> Baseline:
 
 
 def pseudo_r2(family: Glm, loglik: float, baseline: Baseline) -> float | None:
-    own, null = (baseline[:2]) if family.continuous else (loglik, baseline.null_loglik)
+    own, null = loglik, baseline.null_loglik
+    if family.continuous:
+        own, null = baseline.deviance, baseline.null_deviance
     if own is None or null is None:
         return None
     return 1 - own / null if null else np.nan
@@ -133,8 +137,9 @@ def _null_model(record: Record, spec: Spec, block: Block, live: Flags) -> tuple[
     outcomes = Block([], {**block.fields, "absent": ~live}, block.length, drop=True)
     problem = set_up(outcomes, spec.family, parameters_of(spec.family, layout))
     sums = record.search.sums
-    if problem.status[0] or not np.allclose(problem.first.sums, sums, 1e-9, 1e-9 * abs(sums).max()):
-        raise InputError("These are not the rows that were fitted. Pass the fit's own data.")
+    same = np.allclose(problem.first.sums, sums, _SAME, _SAME * abs(sums).max())
+    if problem.status[0] or not same:
+        raise other_rows()
     found = find_maximum(problem, default_start(problem, np.ones(1, bool)), Limits())
     # A parameter that runs off, as an inflation may, has left the log-likelihood at its bound.
     if found.status[0] not in (Status.OK, Status.BOUNDARY, Status.UNIDENTIFIED):
@@ -147,8 +152,8 @@ def goodness_on(record: Record, spec: Spec, block: Block, index: Floats) -> Good
     """From the fitted rows and their indices."""
     assert record.search is not None
     family, rows = glm_of(spec), row_options(block)
-    weights = row_weights(block) + 0 * (rows["response"] + index.sum(0))
-    live = weights > 0
+    weights = row_weights(block)
+    live = (weights > 0) & np.isfinite(rows["response"] + index.sum(0))
 
     def total(values: Floats) -> float:
         return float(weights[live] @ values[live])

@@ -12,7 +12,7 @@ from .._kernels.tiles.records import merge_faults
 from .._types import Flags, Floats
 from ..covariance.base import IN_RANGE
 from ..data.block import Block, offset_of
-from ..data.faults import fault_error
+from ..data.faults import require_no_fault
 from ..errors import CollinearityWarning, InputError, listing, warn
 from ..solvers.space import mean_square_triangle, residual_combinations
 from .record import Record, Spec, dropped_names
@@ -69,8 +69,7 @@ def along(
     forms = np.array([np.triu(a) + np.triu(a, 1) for a in matrices]).reshape(-1, k, k)
     vectors = np.array(coefs).reshape(-1, k)
     fault = block.run(project, merge_faults, record.basis, vectors, whitener, forms, out)
-    if fault["reason"][0]:
-        raise fault_error(fault[0], spec.layout)
+    require_no_fault(fault, spec.layout)
     return out
 
 

@@ -11,7 +11,7 @@ from .._kernels.tiles.records import merge_faults
 from .._kernels.tiles.scaling import plain_basis
 from .._types import Array, Floats
 from ..data.block import Block, column
-from ..data.faults import fault_error
+from ..data.faults import require_no_fault
 from ..data.ids import Codes
 from ..data.layout import Bound, Layout
 from ..data.roles import Gatherer
@@ -149,7 +149,6 @@ def observed_spells(
     block = bound.block
     bounds = np.empty((2, block.length))
     fault = block.run(read_bounds, merge_faults, plain_basis(block.rows.width), bounds)
-    if fault["reason"][0]:
-        raise fault_error(fault[0], layout)
+    require_no_fault(fault, layout)
     entry = np.where(np.isnan(bounds[0]), np.nan, column(block, "entry", 0.0))
     return Observed(bound, entry, *bounds)

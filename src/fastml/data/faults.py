@@ -48,3 +48,14 @@ def fault_error(fault: Array, layout: Layout) -> InputError:
     elif reason == Reason.FRACTIONAL:
         message += "".join(advice for key, advice in _FRACTIONS.items() if subject.startswith(key))
     return InputError(message)
+
+
+def require_no_fault(fault: Array, layout: Layout) -> None:
+    """Raise the error for a single problem's rows, if any are at fault."""
+    if fault["reason"][0]:
+        raise fault_error(fault[0], layout)
+
+
+def other_rows(advice: str = "") -> InputError:
+    """The error for data that should have been a fit's own."""
+    return InputError(f"These are not the rows that were fitted. Pass the fit's own data{advice}.")

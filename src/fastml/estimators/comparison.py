@@ -9,7 +9,7 @@ from .._kernels.linalg.cholesky import solve
 from .._types import Flags
 from ..analysis.distributions import Test, chi2_test, wald_test
 from ..analysis.index import INDEX_ROLES
-from ..data.faults import fault_error
+from ..data.faults import require_no_fault
 from ..data.layout import Layout
 from ..errors import FastmlWarning, InputError, listing, warn
 from ..habits import explained, unknown_option
@@ -177,8 +177,7 @@ def _larger_likelihood(
             f"The larger model lacks {listing(sorted(known.keys() - set(spec.names)))}."
         )
     problem = set_up(design.source, family, spec.parameters)
-    if problem.first.fault["reason"][0]:
-        raise fault_error(problem.first.fault[0], design.layout)
+    require_no_fault(problem.first.fault, design.layout)
     coefficients = coefficients_from([known.get(name, 0) for name in spec.names], "params", spec)
     theta = problem.coordinates.working(spec.parameters, coefficients)
     return problem.objective.derivatives(theta, np.ones(1, bool)), problem.coordinates.used

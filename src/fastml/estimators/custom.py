@@ -14,7 +14,7 @@ from ..covariance.base import Covariance, CovarianceType, likelihood_equations
 from ..covariance.kinds import CLASSICAL, kind_of
 from ..data.arrays import from_arrays
 from ..data.block import Block, complete_rows, row_weights
-from ..data.faults import fault_error
+from ..data.faults import require_no_fault
 from ..data.layout import Layout, Request
 from ..data.matrices import Columns, numbered
 from ..errors import InputError
@@ -93,8 +93,7 @@ def describe(
     block = design.source
     assert isinstance(block, Block)
     first = first_pass(block, LEAST_SQUARES.kernel)
-    if first.fault["reason"][0]:
-        raise fault_error(first.fault[0], design.layout)
+    require_no_fault(first.fault, design.layout)
     if first.tally["nobs"][0] <= len(theta):
         raise InputError(
             f"A fit needs more rows than parameters, and has {first.tally['nobs'][0]:,.0f} for "

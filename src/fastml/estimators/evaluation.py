@@ -10,7 +10,7 @@ from .._kernels.passes.rowwise import row_scores
 from .._types import Floats
 from ..analysis.record import Spec
 from ..data.block import Block, Source
-from ..data.faults import fault_error
+from ..data.faults import require_no_fault
 from ..data.layout import Design, Layout
 from ..data.matrices import Columns
 from ..errors import InputError
@@ -88,8 +88,7 @@ def _coded_alike(first: Layout, second: Layout) -> bool:
 def checked_first_pass(design: Design, spec: Spec) -> FirstPass:
     """The first pass, which raises if a row is at fault."""
     first = first_pass(design.source, spec.family.kernel)
-    if first.fault["reason"][0]:
-        raise fault_error(first.fault[0], design.layout)
+    require_no_fault(first.fault, design.layout)
     return first
 
 

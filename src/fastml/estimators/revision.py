@@ -13,6 +13,7 @@ from ..analysis.record import Record, Spec
 from ..covariance.base import CovarianceType, Equations, Method, absorbed_by, likelihood_equations
 from ..covariance.kinds import kind_of
 from ..data.block import Block
+from ..data.faults import other_rows
 from ..data.ids import cross, groupings
 from ..data.layout import Bound, Design, Request
 from ..errors import InputError
@@ -42,7 +43,7 @@ Options = Mapping[str, Any]
 
 def _other_rows(kind: CovarianceType) -> InputError:
     ids = ", with an id in every row that was fitted" if kind.clusters else ""
-    return InputError(f"These are not the rows that were fitted. Pass the fit's own data{ids}.")
+    return other_rows(ids)
 
 
 def _checked_kind(vcov: Any, spec: Spec, method: Method) -> CovarianceType:
@@ -119,10 +120,8 @@ def _sum_over_rows(record: Record, spec: Spec, kind: CovarianceType, block: Bloc
     assert record.search is not None
     if record.separated is not None and record.separated.any():
         block = block.without_rows({0: np.isnan(indices_of(record, spec, block).value.sum(0))})
-    point, first = (
-        fitted_point(record, spec),
-        first_pass_in(record.basis, spec.family.kernel, block),
-    )
+    point = fitted_point(record, spec)
+    first = first_pass_in(record.basis, spec.family.kernel, block)
     if first.fault["reason"][0] or first.tally["nobs"][0] != record.tally["nobs"][0]:
         raise _other_rows(kind)
     scale = record.basis.weight_scale if "weights" in spec.layout.roles else 1

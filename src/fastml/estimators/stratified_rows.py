@@ -8,10 +8,10 @@ import numpy as np
 
 from ..analysis.index import indices_of
 from ..analysis.record import Record, Spec
-from ..data.faults import fault_error
+from ..data.faults import other_rows, require_no_fault
 from ..data.ids import groupings
 from ..data.strata import Sample, sample_of
-from ..errors import FastmlError, InputError
+from ..errors import FastmlError
 from ..solvers.first_pass import first_pass_in
 from ..solvers.runs import Columns
 from .stratified import Comparison
@@ -37,9 +37,7 @@ def refitted(
     separated = record.separated is not None and record.separated.any()
     if separated:
         block = block.without_rows({0: np.isnan(indices_of(record, spec, block).value[0])})
-    fault = first_pass_in(record.basis, spec.family.kernel, block).fault[0]
-    if fault["reason"]:
-        raise fault_error(fault, layout)
+    require_no_fault(first_pass_in(record.basis, spec.family.kernel, block).fault, layout)
     strata = bound.labels["strata"].codes if "strata" in bound.labels else None
     sample = sample_of(block, strata, record.basis.weight_scale[0], False)
     likelihood = (
@@ -54,4 +52,4 @@ def refitted(
         if np.abs(gap).max() <= _SAME_INFORMATION * np.abs(fitted).max():
             return likelihood, sample, columns
     again = ", or fit again without the separated rows" if separated else ""
-    raise InputError(f"These are not the rows that were fitted. Pass the fit's own data{again}.")
+    raise other_rows(again)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._types import Flags
 from ..analysis.record import Record, Spec
-from ..data.faults import fault_error
+from ..data.faults import require_no_fault
 from ..data.strata import problem_sample
 from ..errors import FastmlError, InputError, listing
 from ..solvers.coordinates import coordinates_of
@@ -38,17 +38,14 @@ def larger_stratified(
         raise InputError(f"The larger model lacks {listing(lacking)}.")
     block = in_memory(design, plan)
     first = first_pass(block, spec.family.kernel)
-    if first.fault["reason"][0]:
-        raise fault_error(first.fault[0], design.layout)
+    require_no_fault(first.fault, design.layout)
     sample = problem_sample(design, block, 0, first.basis.weight_scale[0], False)
     likelihood = model.likelihood(sample, larger)
     if isinstance(likelihood, FastmlError):
         raise likelihood
     space = within_space(first, span(first, True), [likelihood])
-    coordinates, known = (
-        coordinates_of(larger.parameters, [space]),
-        dict(zip(spec.names, record.params[0], strict=True)),
-    )
+    coordinates = coordinates_of(larger.parameters, [space])
+    known = dict(zip(spec.names, record.params[0], strict=True))
     coefficients = coefficients_from(
         [known.get(name, 0) for name in larger.names], "params", larger
     )
