@@ -18,7 +18,7 @@ from .record import Record, Spec
 from .sums import Predictor, Sample, Sums
 
 _CHUNK = 2**20  # doubles in a chunk's second derivatives, which then stay in the cache
-_MOST_ROWS = 2**16
+_FEWEST_ROWS, _MOST_ROWS = 256, 2**16  # in a chunk, of which the first is one tile
 
 
 class Average(NamedTuple):
@@ -52,7 +52,7 @@ class Averager:
         self.absorbed = bool(record.effects or (record.columns and record.columns.within_strata))
 
     def _chunks(self, rows: Array | None) -> list[Array | slice]:
-        size = min(max(_CHUNK // (len(self.index) ** 2 * self.outcomes), 256), _MOST_ROWS)
+        size = min(max(_CHUNK // (len(self.index) ** 2 * self.outcomes), _FEWEST_ROWS), _MOST_ROWS)
         count = len(self.weights) if rows is None else len(rows)
         slices = [slice(*ends) for ends in pairwise([*range(0, count, size), count])]
         return [each if rows is None else rows[each] for each in slices]

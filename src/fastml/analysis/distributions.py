@@ -9,6 +9,9 @@ from .._types import Floats
 from ..errors import InputError
 from ..habits import Explained
 
+_LEAST_PVALUE = 1e-300  # that is printed: soon after, doubles lose digits and then become 0
+_WHOLE_FROM, _WHOLE_UNTIL = 1e4, 1e9  # statistics that read better whole than with an exponent
+
 
 @dataclass(frozen=True)
 class Test[Values: float | Floats = float](Explained):
@@ -41,10 +44,9 @@ class Test[Values: float | Floats = float](Explained):
             law = "statistic" if self.df is None else f"chi2({_degrees_text(self.df)})"
         if np.isnan(float(self.statistic)):
             return f"{law} is undefined"
-        pvalue = "< 1e-300" if self.pvalue < 1e-300 else f"= {self.pvalue:.4g}"
-        statistic = (
-            f"{self.statistic:.0f}" if 1e4 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
-        )
+        pvalue = f"< {_LEAST_PVALUE}" if self.pvalue < _LEAST_PVALUE else f"= {self.pvalue:.4g}"
+        whole = _WHOLE_FROM <= self.statistic < _WHOLE_UNTIL
+        statistic = f"{self.statistic:.0f}" if whole else f"{self.statistic:.4g}"
         return f"{law} = {statistic}, p {pvalue}"
 
 

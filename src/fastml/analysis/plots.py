@@ -18,7 +18,10 @@ _MOST_BARS = 15  # on one line, beyond which a band is clearer
 _MOST_ROWS = 500  # and lines: more cannot be read, and take minutes to draw
 _MOST_LINES = 50
 _ROW_INCHES = 0.25
-_REFERENCE_LINE = {"color": "0.6", "linewidth": 0.8}
+_ACROSS, _UP = 120, 90  # bins of a density
+# The line of means has a point for so many of those bins, if they hold at least so many rows.
+_BINS_A_MEAN, _ROWS_A_MEAN = 8, 5
+REFERENCE_LINE = {"color": "0.6", "linewidth": 0.8}
 
 
 class Intervals(NamedTuple):
@@ -60,7 +63,7 @@ def draw_intervals(
         ax.figure.set_figheight(max(1.2 + _ROW_INCHES * len(rows), 2.4))
     ax, position = axes(ax), np.arange(len(rows))
     if reference is not None:
-        ax.axvline(reference, **_REFERENCE_LINE)
+        ax.axvline(reference, **REFERENCE_LINE)
     ax.errorbar(intervals.value, position, xerr=intervals.margins(), fmt="o", capsize=3)
     ax.set_yticks(position, map(literal, rows))
     ax.set_ylim(len(rows) - 0.5, -0.5)
@@ -86,7 +89,7 @@ def draw_along(
     ax = axes(ax)
     x = _positions(ax, x)
     if reference is not None:
-        ax.axhline(reference, **_REFERENCE_LINE)
+        ax.axhline(reference, **REFERENCE_LINE)
     for line in distinct:
         rows = np.flatnonzero(line_of == line)
         rows = rows[np.argsort(x[rows], kind="stable")]
@@ -112,7 +115,7 @@ def draw_event_study(
     ax = axes(ax)
     x = _positions(ax, np.array(levels))
     estimated = Intervals(*(values[~base] for values in intervals))
-    ax.axhline(0, **_REFERENCE_LINE)
+    ax.axhline(0, **REFERENCE_LINE)
     bars = ax.errorbar(x[~base], estimated.value, estimated.margins(), fmt="o", capsize=3)
     ax.plot(x[base], np.zeros(base.sum()), "o", color=bars[0].get_color(), markerfacecolor="white")
     ax.set(xlabel=literal(x_title), ylabel=literal(title))
@@ -143,15 +146,17 @@ def _cloud(ax: Any, x: Floats, y: Floats) -> None:
     """Points, or their density if they are many, with the mean of y along x."""
     from matplotlib.colors import LogNorm
 
-    across, x_edges = _bins(x, 120)
+    across, x_edges = _bins(x, _ACROSS)
     if len(x) <= _MOST_POINTS:
         ax.scatter(x, y, s=10, alpha=0.5, linewidths=0)
     else:
-        up, y_edges = _bins(y, 90)
-        density = np.bincount(up * 120 + across, minlength=90 * 120).reshape(90, 120)
+        up, y_edges = _bins(y, _UP)
+        density = np.bincount(up * _ACROSS + across, minlength=_UP * _ACROSS).reshape(_UP, _ACROSS)
         ax.pcolormesh(x_edges, y_edges, density, cmap="Blues", norm=LogNorm(0.1), rasterized=True)
-    counts, x_sums, y_sums = (np.bincount(across // 8, weights) for weights in (None, x, y))
-    enough = counts >= 5
+    counts, x_sums, y_sums = (
+        np.bincount(across // _BINS_A_MEAN, weights) for weights in (None, x, y)
+    )
+    enough = counts >= _ROWS_A_MEAN
     ax.plot(x_sums[enough] / counts[enough], y_sums[enough] / counts[enough], color="C3")
 
 
@@ -164,7 +169,7 @@ def plot_residuals(fitted: Floats, residuals: Floats, kind: str, ax: Any) -> Any
         raise InputError("No complete rows are left to draw.")
     fitted, residuals, ax = fitted[complete], residuals[complete], axes(ax)
     if kind == "fitted":
-        ax.axhline(0, **_REFERENCE_LINE)
+        ax.axhline(0, **REFERENCE_LINE)
         _cloud(ax, fitted, residuals)
         ax.set(xlabel="Fitted value", ylabel="Residual")
         return ax
@@ -176,7 +181,7 @@ def plot_residuals(fitted: Floats, residuals: Floats, kind: str, ax: Any) -> Any
     # Every point in the tails, and fewer and fewer towards the middle.
     half = np.unique(np.geomspace(1, (n + 1) // 2, _MOST_POINTS // 2).astype(int)) - 1
     ranks = np.union1d(half, n - 1 - half)
-    ax.axline((0, 0), slope=1, **_REFERENCE_LINE)
+    ax.axline((0, 0), slope=1, **REFERENCE_LINE)
     ax.scatter(ndtri((ranks + 0.5) / n), np.sort(scaled)[ranks], s=10, linewidths=0)
     ax.set(xlabel="Normal quantile", ylabel="Standardised residual")
     return ax

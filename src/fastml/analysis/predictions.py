@@ -11,6 +11,8 @@ from .distributions import critical_value
 from .estimate import Estimate
 from .index import Indices
 
+_LARGEST_LOG = 700  # whose exponential, and the inverse of that, are still doubles
+
 
 def _of_chances(
     index: Indices, found: Smooth, reach: Any, level: float, outcomes: Sequence[Any]
@@ -24,7 +26,8 @@ def _of_chances(
         names = np.fromiter(outcomes, object, len(outcomes))
         labels = {"row": np.arange(len(value))[:, None], "outcome": names}
     with np.errstate(all="ignore"):
-        odds = np.exp(np.where(se == 0, 0, reach * se / (value * (1 - value))).clip(max=700))
+        log_odds = np.where(se == 0, 0, reach * se / (value * (1 - value)))
+        odds = np.exp(log_odds.clip(max=_LARGEST_LOG))
         lower, upper = (value / (value + (1 - value) * factor) for factor in (odds, 1 / odds))
     return Estimate(value, se, lower, upper, level, labels=labels, quantity="Prediction")
 

@@ -13,7 +13,7 @@ from .curves import Curves, on_log_scale
 from .estimate import Estimate
 from .index import indices_of
 from .parametric_curves import ParametricCurves
-from .plots import axes, literal, plot_residuals
+from .plots import REFERENCE_LINE, axes, literal, plot_residuals
 from .points import CURVE_OPTIONS, Observed, observed_spells
 from .rendering import label_text
 from .spells import StepCurve, hazard_residuals, kaplan_meier
@@ -190,7 +190,7 @@ def plot_cox_snell(curves: Curves, spells: Observed, ax: Any) -> Axes:
         raise InputError("This plot needs exact or right-censored times, and some events.")
     times = _thinned(empirical.times[empirical.survival > 0], _MOST_MARKS)
     ax = axes(ax)
-    ax.axline((0, 0), slope=1, color="0.6", linewidth=0.8)
+    ax.axline((0, 0), slope=1, **REFERENCE_LINE)
     ax.step(times, -np.log(empirical.at(times)), where="post")
     ax.set(xlabel="Cox–Snell residual", ylabel="Cumulative hazard of the residuals")
     return ax

@@ -29,6 +29,7 @@ TILE = 256
 _LEAST_VALUES, _ROWS_PER_COLUMN = 2**18, 16
 _MOST_ROWS, _MOST_PRODUCTS = 2**21, 2**34
 _LEAST_COMPACT_ROWS = 2**14  # which pay for a call, if they are mostly zeros
+_TILES_READ = 16  # at least, in each block of a pass that skips tiles
 # There are up to about this many blocks for the threads to share.
 _BLOCKS = 32
 # The cycles that a block's k by k steps take for each k^2 and each k^3, and the least work on rows
@@ -123,7 +124,7 @@ class Block:
     def run[T](self, kernel: Callable[..., T], merge: Callable[[T, T], T], *args: Any) -> T:
         if self.length <= TILE:
             return kernel(self.rows, 0, self.length, *args)
-        return self.run_on(self.edges(self.skip * TILE * 16), kernel, merge, *args)
+        return self.run_on(self.edges(self.skip * TILE * _TILES_READ), kernel, merge, *args)
 
     def is_constant(self, column: int) -> bool:
         """Whether a regressor of one problem is an array that has one value in every row."""

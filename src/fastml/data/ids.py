@@ -14,6 +14,7 @@ from .._types import Array
 from ..errors import InputError
 
 _PADDING = " \0\u200b\ufeff"  # as unseen as a space: a NUL, a zero-width space, a byte-order mark
+_MOST_PAIRS = 2**30  # in a table of every pair of two labels, whose places must fit in int32
 
 
 class Codes(NamedTuple):
@@ -180,7 +181,7 @@ def sorted_levels(levels: Iterable[Any]) -> list[Any]:
 
 def _pairs(first: Array, second: Array, first_size: int, size: int) -> tuple[Array, Array]:
     """The pairs' codes, and for each code first * size + second."""
-    if first.shape == second.shape and first_size * size <= min(first.size, 2**30):
+    if first.shape == second.shape and first_size * size <= min(first.size, _MOST_PAIRS):
         first, second = (np.ascontiguousarray(each, np.int32) for each in (first, second))
         return encode_pairs(first, second, first_size, size)
     pairs = first * np.int64(size) + second

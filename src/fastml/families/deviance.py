@@ -132,6 +132,9 @@ def tweedie_baseline(power: float, fit: Summary) -> Baseline:
 
 # From this shape on, the series of log a - digamma(a) has more digits than the difference.
 _LARGE_SHAPE = 1e3
+# A null deviance of 0 has no finite shape, so it is taken as at least this share of the fit's.
+_LEAST_NULL_SHARE = 1e-6
+_ROOT_TOLERANCE = 1e-14  # for the log of the shape, which is about its rounding
 
 
 def _half_mean_deviance(log_shape: float) -> float:
@@ -159,10 +162,13 @@ def gamma_baseline(fit: Summary) -> Baseline:
 
     rows, null_deviance = float(fit.sums[0]), _power_null_deviance(2, fit.sums)
     deviance = 2 * rows * _half_mean_deviance(fit.extra)
-    target = max(null_deviance, deviance * 1e-6) / (2 * rows)
+    target = max(null_deviance, deviance * _LEAST_NULL_SHARE) / (2 * rows)
     # 1 / (2 a) < log a - digamma(a) < 1 / a, which brackets the root.
     log_shape = brentq(
-        lambda x: _half_mean_deviance(x) - target, -log(3 * target), -log(target / 2), xtol=1e-14
+        lambda x: _half_mean_deviance(x) - target,
+        -log(3 * target),
+        -log(target / 2),
+        xtol=_ROOT_TOLERANCE,
     )
     null_loglik = fit.loglik + rows * (_gamma_profile(log_shape) - _gamma_profile(fit.extra))
     return Baseline(deviance, null_deviance, null_loglik)

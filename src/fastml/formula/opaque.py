@@ -27,6 +27,7 @@ from .values import (
 
 # Vectorised code may round a row differently by its place in an array, and no more than this.
 _SAME = 1e-9
+_NEAR_ZERO = _SAME**1.5  # of the largest value: the same for a value that cancelled to about 0
 
 
 class Module(NamedTuple):
@@ -164,7 +165,7 @@ def _agrees(node: Opaque, inputs: Sequence[Any], whole: Value, rows: Array) -> b
     if part.kind != "number" or expected.kind != "number":
         return np.array_equal(as_objects(part), as_objects(expected))
     same_shape = part.data.shape == expected.data.shape
-    floor = _SAME**1.5 * np.abs(np.nan_to_num(expected.data, posinf=0, neginf=0)).max()
+    floor = _NEAR_ZERO * np.abs(np.nan_to_num(expected.data, posinf=0, neginf=0)).max()
     return same_shape and np.allclose(part.data, expected.data, _SAME, floor, equal_nan=True)
 
 

@@ -16,6 +16,7 @@ from .syntax import dotted_name
 
 MAX_TERMS = 5000
 MAX_DEPTH = 150  # of an expression; Python's own limit on recursion lies well beyond
+_MOST_SHOWN = 200  # characters of a formula in an error
 
 # Keywords that have no part in an expression, and so can only be meant as names.
 _SYNTAX = {"and", "or", "not", "in", "is", "if", "else", "for", "None", "True", "False"}
@@ -126,7 +127,7 @@ def _split_at_bars(node: Any) -> tuple[Any, ...]:
 
 
 def _unreadable(text: str, reason: str) -> InputError:
-    shown = text if len(text) <= 200 else f"{text[:200]}..."
+    shown = text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}..."
     advice = ""
     if "%" in text:
         advice = " For R's %in%, write g.isin([...]); put a name with a % in backticks."

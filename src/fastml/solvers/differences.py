@@ -12,6 +12,7 @@ _GOOD = 1e-5  # an error below this grows again only through rounding
 _LEVELS = 60  # halvings, which take any step down to rounding
 _ORDERS = 5  # of the extrapolation; higher ones only magnify rounding
 _PROBE = 64  # a slope's size is judged from this part of the step
+_TINY = 1e-300  # keeps the relative error of an exact zero from being 0 / 0
 
 
 def extrapolate(
@@ -35,7 +36,7 @@ def extrapolate(
                 row.append(row[-1] + (row[-1] - earlier) / (4**order - 1))
             if not before:
                 continue
-            error = np.abs(row[-1] - before[-1]).max() / (np.abs(row[-1]).max() + floor + 1e-300)
+            error = np.abs(row[-1] - before[-1]).max() / (np.abs(row[-1]).max() + floor + _TINY)
             if error < least:
                 best, least = row[-1], error
             # Once the estimate is good, a growing error is rounding.

@@ -27,7 +27,7 @@ _CLEAR = 1e-7
 # A search runs flat once the separated rows' probabilities are within 1e-9 of one in all.
 DOUBT = 1e-5
 _MOST_CUTS = 200  # rounds of the linear programme, each of which adds rows
-_LEAST_ROWS_ADDED = 64
+_LEAST_ROWS_ADDED, _ROWS_PER_AXIS = 64, 4  # in one round
 
 
 def _concatenate(first: Flags, second: Flags) -> Flags:
@@ -156,7 +156,7 @@ def cheapest_direction(problem: Problem, axes: Floats) -> tuple[Floats, Floats] 
 
     one, size = np.ones(1, bool), problem.parameters.indices[0].parameters.stop
     working = _working_direction(problem, axes)
-    keep = max(_LEAST_ROWS_ADDED, 4 * len(axes))
+    keep = max(_LEAST_ROWS_ADDED, _ROWS_PER_AXIS * len(axes))
 
     def inspect(direction: Floats) -> tuple[Floats, ...]:
         point = _along(problem, direction, one)

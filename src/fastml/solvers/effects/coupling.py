@@ -30,6 +30,7 @@ _MOST_CAUTION = 1e3  # by which slow progress tightens the tolerance
 # step, whose tolerance is looser than the second figure, can do without it.
 _ENOUGH, _LOOSE = 60, 1e-6
 _MOST_FLOPS_A_ROW = 2000  # for the factor: about the cost of 200 iterations
+_LEAST_ROWS = 10**6  # fewer get the budget of so many, which is still little time
 _SAMPLED = 100  # rows of S that tell how dense it is
 _RIDGE = 1e-9  # times the masses: makes S definite, and is far above its rounding
 # A level linked to this many others, and to 20 times the median, is a hub, as a year is.
@@ -142,7 +143,7 @@ class Coupling:
         from scipy.sparse.linalg import splu
 
         graph, size = self.graph, len(self.masses)
-        budget = _MOST_FLOPS_A_ROW * max(graph.starts[-1], 10**6)
+        budget = _MOST_FLOPS_A_ROW * max(graph.starts[-1], _LEAST_ROWS)
         entries = graph.counts[graph.main][graph.moving] * float(len(graph.other_terms))
         buildable = (np.minimum(entries, size) ** 2).sum() <= budget / 4
         if not buildable or (whole := self.matrix(budget)) is None:
