@@ -33,12 +33,9 @@ class WorkingCovariance(NamedTuple):
         return nan_without_variance(gradients, self)
 
     def standard_errors(self, gradients: Floats) -> Floats:
-        size = np.abs(gradients).max(-1, keepdims=True)
-        scaled = gradients / np.where(size > 0, size, 1)
-        variance = np.einsum("...i,...i", scaled @ self.matrix, scaled) + self.nan_if_undefined(
-            scaled
-        )
-        return size[..., 0] * np.sqrt(np.where(variance < 0, np.nan, variance))
+        size, scaled = np.abs(gradients).max(-1), _of_unit_size(gradients)
+        variance = _forms(scaled, self.matrix) + self.nan_if_undefined(scaled)
+        return size * np.sqrt(np.where(variance < 0, np.nan, variance))
 
     def wald(self, gaps: Floats, gradients: Floats) -> float:
         """gaps' (G V G')^-1 gaps, or NaN if that covariance is singular or undefined."""

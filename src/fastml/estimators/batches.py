@@ -171,10 +171,14 @@ def _shortcut(plan: Plan[Any], design: Design, spec: Spec, block: Block) -> Shor
     """A quicker way to plain least squares, which one typical problem sets up."""
     if design.labels or not is_plain_least_squares(spec, block):
         return None
-    method: Any = Shared if is_shared(spec, block) else Small if is_small(spec, block) else None
+    method: Any
     if design.absorbed:
         method = Within if is_within(design, spec, block) else None
-    for problem in range(_MOST_TRIED if method else 0):
+    else:
+        method = Shared if is_shared(spec, block) else Small if is_small(spec, block) else None
+    if method is None:
+        return None
+    for problem in range(_MOST_TRIED):
         single = _alone(design, block, problem)[0]
         if is_typical(template := plan.model.solve(single, spec, plan)):
             return method.of(template, single, spec, plan)

@@ -105,12 +105,18 @@ def describe(
         raise InputError(
             f"loglik is {values[row]} in row {row} at the start. Check it, or start elsewhere."
         )
-    weights, weighted = (
-        row_weights(block)[live] * first.basis.weight_scale[0],
-        bool(roles) or not live.all(),
-    )
+    weights = row_weights(block)[live] * first.basis.weight_scale[0]
+    weighted = bool(roles) or not live.all()
     rows = slice(None) if live.all() else np.flatnonzero(live)
-    likelihood = UserLikelihood(loglik, score, hessian, len(values), rows, weights, weighted)
+    likelihood = UserLikelihood(
+        loglik=loglik,
+        score=score,
+        hessian=hessian,
+        length=len(values),
+        rows=rows,
+        weights=weights,
+        weighted=weighted,
+    )
     return Rows(likelihood, block, design.layout, first)
 
 

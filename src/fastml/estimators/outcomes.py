@@ -79,10 +79,8 @@ def one_outcome(
     """The rows, the summary and the effects of one outcome, from those of all side by side."""
     assert isinstance(joint, Block)
     own, size = _block(design), 1 + len(design.layout.columns)
-    places, fields = (
-        [*range(size), size + place],
-        joint.fields | {"response": own.fields["response"]},
-    )
+    places = [*range(size), size + place]
+    fields = joint.fields | {"response": own.fields["response"]}
     summary = rearranged(first, places)
     # The response's own digest and sum take a pass over it alone.
     used = {} if first.tally["live"] == first.tally["seen"] else {"absent": ~complete_rows(joint)}

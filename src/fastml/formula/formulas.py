@@ -174,15 +174,15 @@ def lay_out(gathered: Gathered, found: Mapping[str, Found], request: Request) ->
     }
     frame = gathered.scope.frame
     recipe = Coded(
-        structure._replace(variables=variables),
-        columns.factors,
-        {key: len(each.suffixes) for key, each in found.items() if each.suffixes},
-        tuple(columns.pieces),
-        gathered.scope.column_types(),
-        request.outcome,
-        _outcome_levels(structure, found, SELECTED, "binary"),
-        named_ids(request, frame.names),
-        0 if frame.partial else frame.length,
+        structure=structure._replace(variables=variables),
+        factors=columns.factors,
+        widths={key: len(each.suffixes) for key, each in found.items() if each.suffixes},
+        pieces=tuple(columns.pieces),
+        types=gathered.scope.column_types(),
+        outcome=request.outcome,
+        selected_levels=_outcome_levels(structure, found, SELECTED, "binary"),
+        ids=named_ids(request, frame.names),
+        length=0 if frame.partial else frame.length,
     )
     return Layout(
         columns.names,

@@ -279,7 +279,15 @@ def gather(structure: Structure, frame: Frame, request: Request) -> Gathered:
     _check_defined(structure, values, rows, scope)
     for key in (key for term in structure.absorbed for key in term.factors):
         require_distinct(as_factor(values[key]), structure.variables[key].text)
-    return Gathered(structure, scope, values, rows, clusters, labels, groups)
+    return Gathered(
+        structure=structure,
+        scope=scope,
+        values=values,
+        rows=rows,
+        clusters=clusters,
+        labels=labels,
+        groups=groups,
+    )
 
 
 def level_in(labels: Codes, row: int) -> Any:

@@ -32,7 +32,15 @@ class Point(NamedTuple):
 def plain_point(kernel: Kernel, indices: Array, width: int, theta: Floats) -> Point:
     """For one problem whose working parameters are the user's own."""
     yes = np.ones(1, bool)
-    return Point(kernel, indices, plain_basis(width), np.eye(width - 1)[None], ~yes, theta, yes)
+    return Point(
+        family=kernel,
+        indices=indices,
+        basis=plain_basis(width),
+        whitener=np.eye(width - 1)[None],
+        ill_conditioned=~yes,
+        theta=theta,
+        active=yes,
+    )
 
 
 class Coordinates(NamedTuple):

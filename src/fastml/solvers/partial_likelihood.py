@@ -204,7 +204,15 @@ class PartialLikelihood:
         sums = columns.working(shares.loglik, score, lower + (gaps.T * weights) @ gaps)
         if every and len(tied):
             means = np.delete(means, before, 0)
-        return Cells(columns, theta, sums, shares, log_risk, means, gaps)
+        return Cells(
+            columns=columns,
+            theta=theta,
+            sums=sums,
+            shares=shares,
+            log_risk=log_risk,
+            means=means,
+            gaps=gaps,
+        )
 
     def sums(self, columns: Columns, theta: Floats, emphasis: Floats | None = None) -> Sums:
         """The derivatives count each event time ``emphasis`` times."""

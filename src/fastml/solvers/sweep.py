@@ -69,7 +69,7 @@ def _sorted(keys: Array) -> tuple[Array, Array]:
     but for the lowest. Few keys are then out of place, which is the quick case of a stable sort.
     """
     bits = len(keys).bit_length()
-    order = keys >> bits + 1 << 1
+    order = (keys >> (bits + 1)) << 1
     order |= keys & 1
     order <<= bits
     order |= np.arange(len(keys))

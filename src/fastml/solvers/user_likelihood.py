@@ -107,7 +107,9 @@ class UserLikelihood:
             [self._along(theta, axis, centre, _SCORE_AGREEMENT) for axis in axes.T]
         )
         information = np.diag(diagonal)
-        for i, j in combinations(range(len(theta)), 2) if order > 1 else ():
+        if order < 2:
+            return np.vstack([score, information])
+        for i, j in combinations(range(len(theta)), 2):
             # Halfway between the two axes, so that the step is no longer than along either.
             bend = self._along(theta, (axes[:, i] + axes[:, j]) / 2, centre, _AGREEMENT)[1]
             information[i, j] = information[j, i] = 2 * bend - (diagonal[i] + diagonal[j]) / 2

@@ -212,7 +212,7 @@ def search(
     if not watch.settled and profile.prior.thin:
         watch.paired = True
         if (rows := separated_by_pairs(absorption.graph, signs.values)) is not None:
-            return Search(np.zeros(profile.size + 1), None, rows, True)
+            return Search(np.zeros(profile.size + 1), None, rows, by_effects=True)
     start = _begin(problem, absorption, profile, signs)
     if start is None:
         return Search(np.zeros(profile.size + 1), None)
