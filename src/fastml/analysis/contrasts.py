@@ -10,7 +10,7 @@ from ..data.faults import rows_named
 from ..errors import InputError
 
 # An eigenvalue of a covariance below this, relative to the largest variance, is rounding.
-_SINGULAR = 1e-13
+SINGULAR = 1e-13
 # Restrictions of unit size are dependent if a pivot of their QR factor is under this.
 _REDUNDANT = 1e-14
 
@@ -51,7 +51,7 @@ class WorkingCovariance(NamedTuple):
         values, vectors = np.linalg.eigh(axes.T @ (self.matrix / np.outer(spread, spread)) @ axes)
         if (
             len(gaps) > self.rank
-            or values[0] < _SINGULAR
+            or values[0] < SINGULAR
             or np.isnan(self.nan_if_undefined((axes @ vectors).T / spread)).any()
         ):
             return np.nan
@@ -68,8 +68,8 @@ def joint_wald(theta: Floats, matrices: Floats, tested: Flags) -> Floats:
         np.where(both, matrices / size[:, None, None], np.eye(theta.shape[1]))
     )
     squares = (np.where(tested, theta, 0)[:, None] @ vectors)[:, 0] ** 2
-    statistic = (squares / np.maximum(values, _SINGULAR)).sum(1) / size
-    return np.where(usable & (values[:, 0] >= _SINGULAR), statistic, np.nan)
+    statistic = (squares / np.maximum(values, SINGULAR)).sum(1) / size
+    return np.where(usable & (values[:, 0] >= SINGULAR), statistic, np.nan)
 
 
 def _forms(gradients: Floats, matrix: Floats) -> Floats:

@@ -12,8 +12,7 @@ import numpy as np
 
 from .._kernels.linalg.wald import wald_statistics
 from .._types import Array, Floats
-from ..analysis.contrasts import _SINGULAR as SINGULAR
-from ..analysis.contrasts import nan_without_variance
+from ..analysis.contrasts import SINGULAR, nan_without_variance
 from ..analysis.record import Record, Spec, coefficient_degrees
 from ..errors import ConvergenceError, FastmlError, IdentificationError, InputError, SeparationError
 from ..solvers.batched import OK, map_arrays, member
