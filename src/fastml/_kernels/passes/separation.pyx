@@ -79,13 +79,38 @@ def violators(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int keep):
     return result
 
 
-def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
-    """Per problem, which of the rows from low to high have a margin above its ``least``."""
-    cdef Scores s = Scores(rows, point, True)
-    cdef const double* limit = doubles(least)
+# Moves to the next tile, if there is one, and marks its rows by comparison with a limit.
+ctypedef bint (*Marker)(Scores s, double limit, uint8_t* out) noexcept nogil
+
+
+cdef bint mark_beyond(Scores s, double least, uint8_t* out) noexcept nogil:
     cdef double[TILE] sign, margin
-    cdef Py_ssize_t b
     cdef int i
+    if not next_margins(s, sign, margin):
+        return False
+    for i in range(s.tile.n):
+        out[i] = margin[i] > least
+    return True
+
+
+cdef bint mark_certain(Scores s, double doubt, uint8_t* out) noexcept nogil:
+    cdef Tile* t = s.tile
+    cdef double[TILE] sign
+    cdef int i
+    if not s.next():
+        return False
+    s.family.signs(t, sign)
+    for i in range(t.n):
+        out[i] = (t.weight[i] != 0 and fabs(s.terms[i]) < doubt
+                  and (fabs(sign[i]) == 1 or s.family.indices > 1))
+    return True
+
+
+cdef marked_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Marker mark, limits):
+    """Per problem, the marks of the rows from low to high under that problem's limit."""
+    cdef Scores s = Scores(rows, point, True)
+    cdef const double* limit = doubles(limits)
+    cdef Py_ssize_t b
     result = zeros((rows.problems, high - low), cnp.NPY_BOOL)
     cdef uint8_t* marks = flags(result)
     cdef uint8_t* out
@@ -93,11 +118,14 @@ def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
         for b in range(rows.problems):
             out = marks + b * (high - low)
             if s.start(b, low, high):
-                while next_margins(s, sign, margin):
-                    for i in range(s.tile.n):
-                        out[i] = margin[i] > limit[b]
+                while mark(s, limit[b], out):
                     out += s.tile.n
     return result
+
+
+def rows_beyond(Rows rows, Py_ssize_t low, Py_ssize_t high, point, least):
+    """Per problem, which of the rows from low to high have a margin above its ``least``."""
+    return marked_rows(rows, low, high, point, mark_beyond, least)
 
 
 def certain_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double doubt):
@@ -105,22 +133,4 @@ def certain_rows(Rows rows, Py_ssize_t low, Py_ssize_t high, point, double doubt
 
     With one index they must have a sign. With more, another index may be what makes them certain.
     """
-    cdef Scores s = Scores(rows, point, True)
-    cdef Tile* t = s.tile
-    cdef double[TILE] sign
-    cdef Py_ssize_t b
-    cdef int i
-    result = zeros((rows.problems, high - low), cnp.NPY_BOOL)
-    cdef uint8_t* marks = flags(result)
-    cdef uint8_t* out
-    with nogil:
-        for b in range(rows.problems):
-            out = marks + b * (high - low)
-            if s.start(b, low, high):
-                while s.next():
-                    s.family.signs(t, sign)
-                    for i in range(t.n):
-                        out[i] = (t.weight[i] != 0 and fabs(s.terms[i]) < doubt
-                                  and (fabs(sign[i]) == 1 or s.family.indices > 1))
-                    out += t.n
-    return result
+    return marked_rows(rows, low, high, point, mark_certain, zeros((rows.problems,)) + doubt)
