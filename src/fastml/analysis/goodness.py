@@ -78,9 +78,9 @@ def summed_baseline(record: Record, spec: Spec) -> Baseline:
 
 
 def pseudo_r2(family: Glm, loglik: float, baseline: Baseline) -> float | None:
-    own, null = loglik, baseline.null_loglik
-    if family.continuous:
-        own, null = baseline.deviance, baseline.null_deviance
+    own, null = baseline.deviance, baseline.null_deviance
+    if not family.continuous:
+        own, null = loglik, baseline.null_loglik
     if own is None or null is None:
         return None
     return 1 - own / null if null else np.nan

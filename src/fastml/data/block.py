@@ -29,7 +29,7 @@ TILE = 256
 _LEAST_VALUES, _ROWS_PER_COLUMN = 2**18, 16
 _MOST_ROWS, _MOST_PRODUCTS = 2**21, 2**34
 _LEAST_COMPACT_ROWS = 2**14  # which pay for a call, if they are mostly zeros
-_TILES_READ = 16  # at least, in each block of a pass that skips tiles
+_TILES_READ = 16  # about as many, or more, in each block of a pass that skips tiles
 # There are up to about this many blocks for the threads to share.
 _BLOCKS = 32
 # The cycles that a block's k by k steps take for each k^2 and each k^3, and the least work on rows
