@@ -380,3 +380,17 @@ def test_float32_shares_lose_a_column_in_each_group(data, estimator, text):
     alone = [estimator(f"count ~ {text}", rows).se for _, rows in frame.groupby("h")]
     assert np.isnan(alone).any(1).all()
     assert_allclose(batch.se, alone, rtol=1e-7)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("estimator", [fm.ols, fm.poisson])
+@pytest.mark.parametrize(("dtype", "off"), [(np.float32, 1e-3), (np.float16, 0.2)])
+@pytest.mark.parametrize("text", ["x + p + q + r", "x + C(h) * (p + q + r)", "x + p + q + r | h"])
+def test_rounded_shares_are_predicted_if_they_sum_to_one(data, estimator, dtype, off, text):
+    shares = np.random.default_rng(3).dirichlet([1, 1, 1], N).T.astype(dtype)
+    frame = data.assign(**dict(zip("pqr", shares, strict=True)))
+    fit, short = (estimator(f"count ~ {each}", frame) for each in (text, text.replace(" + r", "")))
+    assert_allclose(fit.predict(frame), short.predict(frame), rtol=1e-7)
+    got, want = (each.margins(frame, variables="x") for each in (fit, short))
+    assert_allclose([got.estimate, got.se], [want.estimate, want.se], rtol=1e-6)
+    assert np.isnan(fit.predict(frame.assign(r=frame.r + off))).all()

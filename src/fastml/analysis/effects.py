@@ -14,7 +14,7 @@ from ..errors import CollinearityWarning, InputError, listing, warn
 from ..solvers.effects.absorption import Absorption
 from ..solvers.effects.record import FactorEffects, record_effects
 from ..solvers.space import Space
-from .index import along
+from .index import along, fitted_miss
 from .record import Record, Spec
 
 # A sum that was zero in the fitted rows is not in a new one if it is above this, times one plus
@@ -169,9 +169,9 @@ class _NewRows:
                 ]
         return np.reshape(terms, (len(terms), len(self.known)))
 
-    def misses(self, tables: Sequence[Floats | None], target: Any = 0) -> Flags:
+    def misses(self, tables: Sequence[Floats | None], target: Any = 0, slack: float = 0) -> Flags:
         terms = self.terms(tables)
-        return np.abs(terms.sum(0) - target) > _MISS * (1 + np.abs(terms).sum(0))
+        return np.abs(terms.sum(0) - target) > slack + _MISS * (1 + np.abs(terms).sum(0))
 
     def null_sums(self) -> Array:
         pairs = zip(self.effects, self.levels, strict=True)
@@ -204,7 +204,8 @@ def with_effects(
     unknown = rows.misses([each.drift for each in effects])
     if effects[0].mixture is not None:
         [mixed] = along(record, spec, bound.block, [effects[0].mixture])
-        unknown |= rows.misses([each.dependence for each in effects], mixed)
+        slack = fitted_miss(record, 0, effects[0].mixture)
+        unknown |= rows.misses([each.dependence for each in effects], mixed, slack)
     if count := np.count_nonzero(usable & unknown):
         warn(
             f"{count:,} rows depend on a dropped column or on effects that the fitted rows do not "

@@ -23,6 +23,9 @@ INDEX_ROLES = ("offset", "exposure")  # the row options that are part of the fir
 # these, plus the second times the columns' shifts.
 _MISS = 1e-8
 _SHIFT_ROUNDING = 1e-13
+# None of n rows misses by more than the root of n times their root mean square. That multiple is
+# kept within these bounds.
+_FEWEST_MISSES, _MOST_MISSES = 10, 1000
 # A sum of columns has a part along a dependence if that is more than this share of its size. The
 # second is for absorbed effects, whose projection is iterative.
 _ALONG, _ALONG_ABSORBED = 1e-7, 1e-5
@@ -73,12 +76,23 @@ def along(
     return out
 
 
+def fitted_miss(record: Record, number: int, combinations: Floats) -> Any:
+    """How far the fitted rows may themselves be from each dependence among an index's columns. It
+    is next to nothing, unless that holds only up to their rounding, as with float32 shares."""
+    assert record.columns is not None
+    span = record.columns.spans[number]
+    if span is None or span.triangle is None or not combinations.size:
+        return np.zeros(combinations.shape[:-1])
+    typical = np.linalg.norm(combinations @ mean_square_triangle(span.triangle)[0].T, axis=-1)
+    return typical * np.clip(np.sqrt(record.tally["nobs"][0]), _FEWEST_MISSES, _MOST_MISSES)
+
+
 class _Index:
     """One index of a fit, as linear maps of the tile's columns."""
 
     def __init__(self, record: Record, spec: Spec, number: int) -> None:
         assert record.columns is not None
-        self.record, self.spec, self.columns = record, spec, record.columns
+        self.record, self.spec, self.columns, self.number = record, spec, record.columns, number
         self.placed, self.span = spec.parameters.indices[number], record.columns.spans[number]
         self.scale = record.basis.response_scale[0] if self.placed.index.units == "response" else 1
         self.origin = self.columns.origin[0, self.placed.parameters.start]
@@ -130,9 +144,9 @@ class _Index:
         separated = self.record.separated
         return [] if separated is None else self._columns_alone(separated[0])
 
-    def breaks(self, combination: Floats, values: Floats) -> Any:
+    def breaks(self, combination: Floats, values: Floats, slack: float = 0) -> Any:
         shifts = np.abs(combination * self.record.basis.shift[0, :-1]).sum()
-        return np.abs(values) > _MISS + _SHIFT_ROUNDING * shifts
+        return np.abs(values) > slack + _MISS + _SHIFT_ROUNDING * shifts
 
     def excess(self, block: Block) -> Floats | None:
         """Where the columns that made up the constant do not, how much more there is of the one
@@ -181,7 +195,8 @@ class _Index:
         value, *misses = along(self.record, self.spec, block, [self.coefficients(), *checks])
         if not checks:
             return value
-        broken = np.any([self.breaks(*each) for each in zip(checks, misses, strict=True)], 0)
+        slack = fitted_miss(self.record, self.number, np.array(checks))
+        broken = np.any(list(map(self.breaks, checks, misses, slack, strict=True)), 0)
         if broken.any():
             value[broken] = np.nan
         if broken.any() and (gone := dropped_names(self.record, self.spec)):
@@ -208,14 +223,14 @@ class LinearMap(NamedTuple):
     scale: Floats
     matrix: Floats
     dependences: Floats
-    tolerance: float
+    tolerance: Floats  # for each dependence
 
     def gradient(self, sums: Floats) -> Floats:
         return sums @ self.matrix
 
     def is_unidentified(self, sums: Floats, size: Floats) -> Any:
         """Whether sums of rows, of about this size, have a part along a dropped column."""
-        limit = self.tolerance * np.outer(size, np.abs(self.dependences).max(1, initial=0))
+        limit = np.outer(size, self.tolerance)
         return (np.abs(sums @ self.dependences.T) > limit).any(1)
 
 
@@ -233,7 +248,9 @@ def linear_maps(record: Record, spec: Spec) -> list[LinearMap]:
             slopes += relation * record.params[0, index.replaced_name]
             matrix += np.outer(relation, record.jacobian[0, index.replaced_name])
         dependences = np.reshape(index.dependences(), (-1, len(scale)))
-        tolerance = _ALONG_ABSORBED if spec.layout.absorbed else _ALONG
+        share = _ALONG_ABSORBED if spec.layout.absorbed else _ALONG
+        tolerance = share * np.abs(dependences).max(1, initial=0)
+        tolerance = np.maximum(tolerance, fitted_miss(record, index.number, dependences))
         maps.append(LinearMap(slopes * scale, scale, matrix, dependences, tolerance))
     return maps
 
