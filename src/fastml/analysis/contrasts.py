@@ -121,3 +121,9 @@ def why_undefined(gradients: Floats, found: Covariance, kind: CovarianceType) ->
         causes.append(kind.undefined_cause)
     text = "; ".join(causes)
     return text[0].upper() + text[1:]
+
+
+def reported_covariance(matrix: Floats, se: Floats) -> Floats:
+    """Exactly symmetric, and NaN where a standard error is. For one fit, or per problem."""
+    undefined, symmetric = np.isnan(se), np.tril(matrix) + np.tril(matrix, -1).mT
+    return np.where(undefined[..., None, :] | undefined[..., None], np.nan, symmetric)

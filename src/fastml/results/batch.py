@@ -22,8 +22,8 @@ from ..habits import explained, unknown_attribute
 from .batch_delta import delta_of
 from .batch_rows import Groups, on_rows
 from .fit import Fit, frozen
-from .linear import OVERALL
 from .parts import Failure, Part
+from .summary import OVERALL
 
 if TYPE_CHECKING:
     from pandas import DataFrame

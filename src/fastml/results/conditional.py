@@ -24,6 +24,7 @@ from ..families.means import probability
 from ..habits import check_choice
 from .likelihood import LikelihoodFit
 from .regression import Unseen
+from .summary import OVERALL
 
 # What the record's sums hold: the informative strata, and the most ones that any of them has.
 STRATA = np.dtype([("count", float), ("most_successes", float)])
@@ -33,7 +34,7 @@ _OPTIONS = ("offset", "strata", "freq")
 def overall_facts(record: Record, spec: Spec) -> list[tuple[str, str]]:
     """The summary's line for Wald's test of all the coefficients, if there is such a test."""
     test = overall_test(record, spec, None)
-    return [("All slopes are zero", test.outcome())] if test else []
+    return [(OVERALL, test.outcome())] if test else []
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._types import Flags, Floats
 from ..analysis.coefficient_plots import plot_coefficients
-from ..analysis.contrasts import WorkingCovariance
+from ..analysis.contrasts import WorkingCovariance, reported_covariance
 from ..analysis.delta import value_and_gradient
 from ..analysis.distributions import Test, critical_value, ratio, two_sided_pvalue, wald_test
 from ..analysis.estimate import Estimate, tested
@@ -123,10 +123,7 @@ class Fit(Explained, TableProtocol):
         jacobian = self._jacobian
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             matrix = jacobian @ self._covariance.matrix @ jacobian.T
-        undefined = np.isnan(self.se)
-        return np.where(
-            undefined | undefined[:, None], np.nan, np.tril(matrix) + np.tril(matrix, -1).T
-        )
+        return reported_covariance(matrix, self.se)
 
     @property
     def vcov_type(self) -> str:

@@ -16,7 +16,7 @@ from ..families.deviance import Baseline
 from ..families.means import Mean, identity
 from ..habits import check_choice, explained
 from .likelihood import LikelihoodFit
-from .summary import some
+from .summary import OVERALL, some
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,9 +69,7 @@ class OutcomeFit(LikelihoodFit):
 
     def _facts(self) -> list[tuple[str, str]]:
         test = self.overall_test
-        return super()._facts() + (
-            [("All slopes are zero", f"{test.outcome()} ({test.name})")] if test else []
-        )
+        return super()._facts() + ([(OVERALL, f"{test.outcome()} ({test.name})")] if test else [])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,9 +15,8 @@ from ..analysis.rendering import number
 from ..data.block import Block, column
 from ..errors import InputError
 from .regression import RegressionFit
-from .summary import Facts, fact
+from .summary import OVERALL, Facts, fact
 
-OVERALL = "All slopes are zero"
 _ROUNDING = 1e-20  # a mean square of the scaled response that is rounding error alone
 _LEVERAGE_ONE = 1 - 1e-12  # to within the rounding of a sum of squares
 

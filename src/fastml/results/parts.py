@@ -12,7 +12,7 @@ import numpy as np
 
 from .._kernels.linalg.wald import wald_statistics
 from .._types import Array, Floats
-from ..analysis.contrasts import SINGULAR, nan_without_variance
+from ..analysis.contrasts import SINGULAR, nan_without_variance, reported_covariance
 from ..analysis.record import Record, Spec, coefficient_degrees
 from ..errors import ConvergenceError, FastmlError, IdentificationError, InputError, SeparationError
 from ..solvers.batched import OK, map_arrays, member
@@ -132,9 +132,7 @@ class Stacked:
         jacobian = _distinct(self.record.jacobian)
         with np.errstate(all="ignore"):
             matrix = self._scaled(jacobian @ _distinct(self.record.covariance.matrix) @ jacobian.mT)
-        undefined = np.isnan(self.se)
-        matrix = np.tril(matrix) + np.tril(matrix, -1).mT
-        return np.where(undefined[:, None] | undefined[:, :, None], np.nan, matrix)
+        return reported_covariance(matrix, self.se)
 
     def wald(self, matrix: Floats, values: Floats) -> Wald:
         record, found = self.record, self.record.covariance

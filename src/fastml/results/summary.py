@@ -36,6 +36,7 @@ _CENSORING = {
     "right_censored": "right censored",
     "interval_censored": "in intervals",
 }
+OVERALL = "All slopes are zero"  # the name of that test
 
 
 def fact(test: Test) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from ..errors import InputError, suggestion
 
 _MOST_DECIMALS = 8  # beyond which, and from _LARGEST, a number is written with an exponent
 _LARGEST = 1e12
-_MOST_DIGITS = 12  # of an estimate whose error is tiny, as in an exact fit
+MOST_DIGITS = 12  # that are shown, even where the error is tiny, as in an exact fit
 
 # A level of a factor: C(g, ...)[T.a], g[T.a] or g[a]. poly(x, 2)[1] is none.
 _CODED = re.compile(r"C\((?P<variable>[^,()]+)(?:,.*?)?\)\[(?:T\.)?(?P<value>.+)\]")
@@ -35,7 +35,7 @@ def estimate_and_error(estimate: float, se: float, digits: int) -> tuple[str, st
     if decimals <= _MOST_DECIMALS and larger < _LARGEST:
         form = f",.{max(decimals, 0)}f"
         return format(estimate, "z" + form), format(se, form) if has_error else no_error
-    shown = min(max(decimals - _decimals(estimate, 1) + 1, digits), _MOST_DIGITS)
+    shown = min(max(decimals - _decimals(estimate, 1) + 1, digits), MOST_DIGITS)
     return f"{estimate:.{shown - 1}e}", f"{se:.{error_digits - 1}e}" if has_error else no_error
 
 

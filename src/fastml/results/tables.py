@@ -16,7 +16,7 @@ from .batch import Batch
 from .outcomes import Outcomes
 from .table_columns import STATISTICS, Column, column_of
 from .table_forms import as_html, as_latex, as_markdown, as_text, as_word
-from .table_rows import estimate_and_error, label_of, matching, stars
+from .table_rows import MOST_DIGITS, estimate_and_error, label_of, matching, stars
 
 if TYPE_CHECKING:
     from docx.document import Document
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _FORMS = ("latex", "html", "word", "text", "markdown")
 _STYLES = ("tex_style", "docx_style", "gt_style", "typst_style")
 _CUTOFFS = (0.01, 0.05, 0.1)
-_MOST_DIGITS = 12
 _MOST_COLUMNS = 50
 
 
@@ -104,8 +103,8 @@ def _check_options(options: Mapping[str, Any]) -> None:
         raise InputError("The keys of labels must be names.")
     digits = options.get("digits")
     least = 0 if options.get("coef_fmt") else 1  # with coef_fmt, it counts decimals
-    if digits is not None and digits not in range(least, _MOST_DIGITS + 1):
-        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS}, not {digits!r}.")
+    if digits is not None and digits not in range(least, MOST_DIGITS + 1):
+        raise InputError(f"digits must be a whole number from 1 to {MOST_DIGITS}, not {digits!r}.")
 
 
 def _members(batch: Batch) -> dict[Any, Any]:
