@@ -31,6 +31,7 @@ _WELL_CONDITIONED = 300
 _SAME_SQUARES = 1e-4
 _MOST_POWER = 10  # of RESET
 _PIECE = 2**16  # rows whose products White's test builds at a time
+_TINY = 1e-300  # the least variance of Durbin-Watson's statistic, which rounding may make negative
 
 
 class _Rows(NamedTuple):
@@ -237,7 +238,15 @@ def _differences(fit: LinearFit, found: _Rows) -> tuple[Floats, float]:
     basis.weight_scale[:] = 1
     ill_conditioned = columns.main.measures["condition"] > _WELL_CONDITIONED
     table, theta = fit._spec.parameters.table, np.zeros((1, len(used)))
-    point = Point(KERNEL, table, basis, columns.whitener, ill_conditioned, theta, one)
+    point = Point(
+        family=KERNEL,
+        indices=table,
+        basis=basis,
+        whitener=columns.whitener,
+        ill_conditioned=ill_conditioned,
+        theta=theta,
+        active=one,
+    )
     pairs, triples = (live.run(window_squares, add, point, window) for window in (2, 3))
     identity = np.diag(used.astype(float))
     one_apart = pairs - 2 * identity
@@ -265,7 +274,7 @@ def durbin_watson(fit: LinearFit, *data: Any, **rows: Any) -> Test:
     steps, bends = _differences(fit, found)
     trace = 2 * (n - 1) - np.trace(steps)
     square = 2 * (3 * n - 4) - 2 * bends + (steps**2).sum()
-    spread = np.sqrt(max(2 * (square - trace**2 / df) / (df * (df + 2)), 1e-300))
+    spread = np.sqrt(max(2 * (square - trace**2 / df) / (df * (df + 2)), _TINY))
     statistic = _squared(np.diff(found.residuals)) / _squared(found.residuals)
     return Test(
         "Durbin-Watson",

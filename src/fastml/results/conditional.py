@@ -101,8 +101,8 @@ class ConditionalFit(LikelihoodFit):
         working = working_columns(self._record, self._spec, bound.block)
         gradients = np.column_stack([sets.slopes(each) for each in working])
         gradients[:, 0] = 0
-        se = self._covariance.standard_errors(np.nan_to_num(gradients)) + 0 * chance
-        return on_logit_scale(chance, se, level)
+        se = self._covariance.standard_errors(np.nan_to_num(gradients))
+        return on_logit_scale(chance, np.where(np.isnan(chance), np.nan, se), level)
 
     def margins(  # type: ignore[override]
         self,
@@ -132,7 +132,13 @@ class ConditionalFit(LikelihoodFit):
         own = {name: value for name, value in rows.items() if name != "strata"} | weighing
         wanted = self._spec.layout.wanted(own, ["offset", "weights", "freq"], only_fitted=True)
         request = margins.Request(
-            partial(probability, "logistic"), (), wanted, variables, at, by, level
+            partial(probability, "logistic"),
+            (),
+            wanted,
+            variables=variables,
+            at=at,
+            by=by,
+            level=level,
         )
         return own_effects(self._record, self._spec, data, request, bound.block, sets)
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _INCOMPLETE = frozenset({"event", "upper", "censor_at", "observed_at", "entry"})
+# With no free scale, the hazard has its limit at 0 long before doubles run out.
+_NEARLY_ZERO = 1e-100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +47,7 @@ class DurationFit(SpellFit):
         points, lifetime = self._points(t, at, rows, None, paired), self._curves.lifetime
         if np.isinf(points.time).any() or (lifetime.free_scale and (points.time == 0).any()):
             raise InputError("The hazard needs finite, positive times; at 0 it is 0 or infinite.")
-        # With no free scale, the hazard has its limit at 0 long before doubles run out.
-        times = np.where(points.time == 0, 1e-100, points.time)
+        times = np.where(points.time == 0, _NEARLY_ZERO, points.time)
         return self._from_log(points, level, "Hazard", lambda x: lifetime.log_hazard(times, x, 1))
 
     def quantile(self, p: Any, at: Any = None, *, level: float = 0.95, **rows: Any) -> Estimate:
@@ -102,7 +103,8 @@ class DurationFit(SpellFit):
         shape = np.exp(-self.params[scales].sum())
         logs = -shape * self.params[which]
         gradients = -shape * self._jacobian[which] - np.outer(logs, self._jacobian[scales].sum(0))
-        se = self._covariance.standard_errors(np.nan_to_num(gradients)) + 0 * self.se[which]
+        se = self._covariance.standard_errors(np.nan_to_num(gradients))
+        se = np.where(np.isfinite(self.se[which]), se, np.nan)
         return ratios(logs, se, names, level, "Hazard ratio")
 
     def residuals(

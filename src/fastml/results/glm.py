@@ -248,7 +248,15 @@ class HeckmanFit(OutcomeFit):
         """The correlation of the two errors, with a 95% interval and the test that it is 0."""
         own = self["atanh_rho"]
         rho, lower, upper = (tanh(float(each)) for each in (own.estimate, own.lower, own.upper))
-        return Estimate(rho, (1 - rho**2) * own.se, lower, upper, own.level, own.tvalue, own.pvalue)
+        return Estimate(
+            rho,
+            (1 - rho**2) * own.se,
+            lower,
+            upper,
+            level=own.level,
+            tvalue=own.tvalue,
+            pvalue=own.pvalue,
+        )
 
     @property
     def sigma(self) -> Estimate:

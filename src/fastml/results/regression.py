@@ -177,7 +177,9 @@ class RegressionFit(Fit):
         options = self._needs(kind, None)
         needs = [*INDEX_ROLES, "weights", "freq", *options]
         wanted = self._spec.layout.wanted(rows, needs, only_fitted=True)
-        request = margins.Request(self._means(kind), options, wanted, variables, at, by, level)
+        request = margins.Request(
+            self._means(kind), options, wanted, variables=variables, at=at, by=by, level=level
+        )
         return margins.average_effects(self._record, self._spec, data, request)
 
     def plot_residuals(self, *data: Any, kind: str = "fitted", ax: Any = None, **rows: Any) -> Any:

@@ -47,7 +47,15 @@ class WildBootstrap(Explained):
         )[:, None]
         # The statistic is a t ratio, but the draws take the place of its degrees of freedom.
         return Estimate(
-            estimate, se, lower, upper, self.level, tvalue, pvalue, names=(self.name,), df=np.nan
+            estimate,
+            se,
+            lower,
+            upper,
+            level=self.level,
+            tvalue=tvalue,
+            pvalue=pvalue,
+            names=(self.name,),
+            df=np.nan,
         )
 
     def to_frame(self) -> Any:

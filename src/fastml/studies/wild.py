@@ -44,6 +44,8 @@ _WEIGHTS_AT_ONCE = 2**15
 _TIE = 1e-7
 _FARTHEST = 1e6  # standard errors, beyond which an interval is open
 _BISECTIONS = 36
+_FEWEST_AT_ONCE = 16  # draws, however many groups there are
+_COUNTER_BITS = 64  # no more groups than this can have all their draws numbered
 
 
 def _terms(signs: Floats, parts: Parts) -> Floats:
@@ -88,7 +90,7 @@ class _Draws(NamedTuple):
 
 def _signs(weights: Floats, groups: int, draws: int, generator: Any) -> Iterator[Floats]:
     """Random rows of weights, or all possible ones if there is no ``generator``."""
-    size = max(_WEIGHTS_AT_ONCE // groups, 16)
+    size = max(_WEIGHTS_AT_ONCE // groups, _FEWEST_AT_ONCE)
     for first in range(0, draws, size):
         numbers = np.arange(first, min(first + size, draws))
         if generator is None:
@@ -188,7 +190,7 @@ def wild_bootstrap(
         raise InputError("The wild bootstrap tests one restriction at a time.")
     groups = fit.n_clusters[0] if fit.n_clusters else fit.nobs
     weights = _WEIGHTS[distribution]
-    enumerated = groups < 64 and len(weights) ** groups <= draws
+    enumerated = groups < _COUNTER_BITS and len(weights) ** groups <= draws
     draws = len(weights) ** groups if enumerated else draws
     if draws * groups > MOST_WEIGHTS:
         raise InputError(
