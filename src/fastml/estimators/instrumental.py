@@ -32,7 +32,7 @@ def solve_iv(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
             f"Too few instruments: {listing(spec.endog)} need {len(spec.endog)} from outside the "
             f"model, and there are {layout.instruments}."
         )
-    reduced = reduce(design, kind, plan.options)
+    reduced = reduce(design, plan.options)
     columns, excluded = np.arange(len(layout.columns) + 2), 1 + layout.main_width
     endog = [1 + layout.columns.index(name) for name in spec.endog]
     joint = reduced.span(layout.intercept)

@@ -10,7 +10,7 @@ from .._kernels.passes.levels import combine_lanes
 from .._types import Array, Flags, Floats
 from ..analysis.effects import recover_effects
 from ..analysis.record import Record, Spec
-from ..covariance.base import Absorbed, Covariance, CovarianceType, Equations
+from ..covariance.base import Absorbed, Covariance, Equations
 from ..covariance.kinds import CLASSICAL
 from ..data.block import Block, Source
 from ..data.layout import NOTHING, Design
@@ -81,7 +81,7 @@ class Reduced(NamedTuple):
         )
 
 
-def reduce(design: Design, kind: CovarianceType, options: Mapping[str, Any] = NOTHING) -> Reduced:
+def reduce(design: Design, options: Mapping[str, Any] = NOTHING) -> Reduced:
     source, keeps = design.source, keeps_singletons(options)
     if not design.absorbed:
         return Reduced(source, first_pass(source, KERNEL))
@@ -128,14 +128,14 @@ def solve_linear(design: Design, spec: Spec, plan: Plan[Any]) -> Record:
         record, sound = small_record(spec, block)
         if sound[0]:
             return record
-    return solve_reduced(design, spec, reduce(design, spec.kind or CLASSICAL, plan.options))
+    return solve_reduced(design, spec, reduce(design, plan.options))
 
 
 def solve_together(
     designs: Sequence[Design], specs: Sequence[Spec], plan: Plan[Any]
 ) -> list[Record] | None:
     """Several outcomes share one absorption and one QR pass. None if a row is at fault."""
-    joint = reduce(side_by_side(designs), specs[0].kind or CLASSICAL, plan.options)
+    joint = reduce(side_by_side(designs), plan.options)
     if joint.first.fault["reason"][0] or not joint.first.tally["live"][0]:
         return None
     records = []

@@ -76,7 +76,7 @@ def _read(frame: Frame, name: str) -> Value:
     return value._replace(short_type=stored.dtype.name) if is_short else value
 
 
-def conformed(value: Value, fitted: ColumnType, name: str) -> Value:
+def conformed(value: Value, fitted: ColumnType) -> Value:
     """A column of new rows, read as it was in the fit."""
     if fitted.kind == "date" and value.kind in ("label", "date") and value.zone is None:
         dates = value.data if value.kind == "date" else as_objects(value)
@@ -121,7 +121,7 @@ class Scope:
         if name not in self.columns:
             value = self.changed[name] if name in self.changed else _read(self.frame, name)
             fitted = self.types.get(name)
-            self.columns[name] = conformed(value, fitted, name) if fitted else value
+            self.columns[name] = conformed(value, fitted) if fitted else value
         return self.columns[name]
 
     def column_types(self) -> dict[str, ColumnType]:

@@ -181,7 +181,7 @@ def wild_bootstrap(
     assert spec.kind is not None
     if cluster is None:
         design = design._replace(source=_row_by_row(design.source))
-    reduced = reduce(design, spec.kind, plan.options)
+    reduced = reduce(design, plan.options)
     record = solve_reduced(design, spec, reduced)
     # Only the tested quantity's error matters here, so the others' raise no warning.
     fit = finish(plan.model, record._replace(se=record.params), spec)
