@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from saved_models import FUNCTIONS, MODELS, answers, fitted, make_data
+from saved_models import FOLDER, FUNCTIONS, MODELS, SUFFIX, answers, fitted, make_data, read_data
 
 import fastml as fm
 from fastml.analysis.record import Spec
@@ -46,6 +46,17 @@ def test_a_loaded_fit_answers_bit_for_bit(data, path, name):
     np.testing.assert_equal(answers(name, loaded, data), answers(name, fit, data))
     loaded.save(path)
     assert path.read_bytes() == first
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_files_of_earlier_releases_open_and_answer_as_they_did(name):
+    loaded = fm.load(FOLDER / (name + SUFFIX), functions=FUNCTIONS)
+    saved = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+    assert list(loaded.names) == saved.pop("names")
+    assert "estimate" in str(loaded)
+    found = answers(name, loaded, read_data())
+    for key, values in saved.items():
+        np.testing.assert_allclose(found[key], values, 1e-10, 1e-13, err_msg=key)
 
 
 def test_the_format_carries_every_field_of_every_record():
