@@ -6,9 +6,9 @@ Every file in benchmarks/races/ but common.py is a group, whose ``races()`` yiel
 """
 
 import argparse
+import multiprocessing
 import os
 import sys
-import traceback
 import warnings
 from pathlib import Path
 
@@ -35,30 +35,34 @@ def arguments():
     return args
 
 
+def run_group(group, args):
+    """Exits with 1 if some answers disagree."""
+    from .timing import kernels_in_use, results_of
+
+    warnings.simplefilter("ignore")
+    print(f"\n{group}: {kernels_in_use()}\n\n{HEADER}")
+    rows, failed = [], False
+    for cells, agrees in results_of(group, args.only, not args.no_peers):
+        rows.append(markdown_row(cells))
+        print(rows[-1], flush=True)
+        failed |= not agrees
+    if args.write:
+        write_table(group, rows)
+    sys.exit(int(failed))
+
+
 def main():
     args = arguments()
     # These hold OpenBLAS to an older instruction set, and it reads them when NumPy is imported.
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
         os.environ.pop(name, None)
-    from .timing import kernels_in_use, results_of
-
-    warnings.simplefilter("ignore")
-    print(kernels_in_use())
     failed = False
+    # Each group has its own process, since peers leave settings behind: Dask sets OMP_NUM_THREADS.
     for group in args.groups or GROUPS:
-        print(f"\n{group}\n\n{HEADER}")
-        rows = []
-        try:
-            for cells, agrees in results_of(group, args.only, not args.no_peers):
-                rows.append(markdown_row(cells))
-                print(rows[-1], flush=True)
-                failed |= not agrees
-        except Exception:  # a broken peer should not cost the other groups their run
-            traceback.print_exc()
-            failed = True
-        else:
-            if args.write:
-                write_table(group, rows)
+        process = multiprocessing.get_context("spawn").Process(target=run_group, args=(group, args))
+        process.start()
+        process.join()
+        failed |= process.exitcode != 0
     return int(failed)
 
 

@@ -21,9 +21,9 @@ def races():
             [da.from_array(X, (500_000, -1), name=False), da.from_array(y, 500_000, name=False)]
         )
         wait([X, y])
+        # Its L-BFGS passes an argument that SciPy 1.18 removed.
         peers = {
             "dask-glm Newton": lambda: (algorithms.newton(X, y, tol=1e-8, family=Logistic),),
-            "dask-glm L-BFGS": lambda: (algorithms.lbfgs(X, y, tol=1e-8, family=Logistic),),
         }
         yield Race(
             "Logit 10,000,000×10 in 20 partitions", lambda: answer(fm.logit(y, X)), peers, 5, 1e-3

@@ -71,6 +71,9 @@ def races():
                 peers = {
                     "pyfixest": partial(pyfixest_fit, model, formula, data, cluster, **options)
                 }
+                if fixest and options:  # the target is set against fixest, which is the slower
+                    yield Race(f"{model}, {name}", ours, peers, None, 1e-3)
+                    peers = {}
                 if fixest:
                     peers["fixest"] = partial(fixest.fit, model, formula, cluster)
                 yield Race(f"{model}, {name}", ours, peers, target, 1e-3)

@@ -68,4 +68,4 @@ def races():
     X = design(100, 5)
     y = outcome("logit", X)[0]
     peer = {"statsmodels": lambda: statsmodels_fit(sm.Logit, y, X)}
-    yield Race("Logit 100×5", lambda: answer(fm.logit(y, X)), peer, 2)
+    yield Race("Logit 100×5", lambda: answer(fm.logit(y, X)), peer, 3)
