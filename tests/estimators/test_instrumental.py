@@ -218,3 +218,23 @@ def test_endog_is_not_the_values_of_a_treatment(rng, stored):
     treated = stored(rng.integers(2, size=50))
     with pytest.raises(fm.InputError, match="not their values"):
         fm.iv(data.y, data[["a", "b"]], endog=treated, instruments=data[["p", "q"]])
+
+
+@pytest.mark.parametrize("spread", [1, 1e-6])
+def test_robust_regressions_that_share_a_pass(rng, spread):
+    """Against a stream of the repeated rows, which has a pass for each."""
+    x, z, other, u = rng.normal(size=(4, 700))
+    d = z + other + u + rng.normal(size=700)
+    frame = pd.DataFrame({"x": x, "near": x + spread * rng.normal(size=700), "z": z, "d": d})
+    frame = frame.assign(other=other, y=d + u * np.exp(x / 2), w=rng.uniform(0.5, 2, 700))
+    frame["n"] = rng.integers(0, 3, 700)
+    frame.loc[5, "z"] = np.nan
+    options = {"endog": "d", "instruments": "z + other", "weights": "w", "vcov": "HC1"}
+    got = fm.iv("y ~ d + x + near", frame, freq="n", **options)
+    want = fm.iv("y ~ d + x + near", lambda: [frame.loc[frame.index.repeat(frame.n)]], **options)
+    close(got.se, want.se, 1e-7)
+    tests = [
+        [each.statistic for each in (fit.first_stage["d"], fit.wu_hausman, fit.anderson_rubin(0.9))]
+        for fit in (got, want)
+    ]
+    close(*tests, 1e-7)

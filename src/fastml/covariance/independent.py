@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.families.family import GivenScores
 from .._kernels.linalg.cholesky import invert
-from .._kernels.passes.sandwich import independent
+from .._kernels.passes.sandwich import independent, residual_squares
 from .._kernels.tiles.records import merge_faults
 from .._types import Array, Floats
 from ..data.block import Block
@@ -34,6 +35,14 @@ class Squares(NamedTuple):
 
 def _squares(*args: Any) -> Squares:
     return Squares(*independent(*args))
+
+
+def _of_regressions(block: Block, points: Sequence[Point]) -> list[Meat]:
+    """An instrumented fit's regressions differ only in their residuals, and so share one pass."""
+    thetas = np.stack([point.theta for point in points], 1)
+    families: list[Any] = [point.family for point in points]
+    shares = np.array([family.response for family in families], float)
+    return list(map(Meat, block.run(residual_squares, add, points[0], thetas, shares)))
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,9 @@ class Heteroskedastic(Sandwich):
         return Meat(summary.matrix, undefined=summary.leverage_one, undefined_rows=summary.rows)
 
     def bare_meats(self, models: Sequence[Equations]) -> Sequence[Meat]:
+        source = models[0].scores.source
+        if len(models) > 1 and not self.power and type(source) is Block and not source.rows.compact:
+            return _of_regressions(source, [model.scores.point for model in models])
         if not self.power or (models[0].information is None and models[0].absorbed is None):
             return super().bare_meats(models)
         return [

@@ -148,8 +148,8 @@ def lone_columns(model: Equations, way: int | None) -> Iterator[tuple[int, Float
     assert isinstance(block, Block)
     block = block if block.effects is None else replace(block, effects=None)
     if model.absorbed is None:
-        rows = _grouped(block, way).rows
-        values = support.lone_columns(rows, point.basis, point.active, way is not None)
+        rows, in_use = _grouped(block, way).rows, point.whitener.any(2)
+        values = support.lone_columns(rows, point.basis, point.active, in_use, way is not None)
     else:
         graph = model.absorbed.projection.graph
         values = np.where(_lone_beside_effects(block, point, graph, way), 0, np.nan)[None]

@@ -28,7 +28,7 @@ cdef class Family:
 cdef class LeastSquares(Family):
     """The slope is the residual. Without ``response``, it is that of a response of zero."""
 
-    cdef bint response
+    cdef readonly bint response
 
     def __init__(self, bint response=True):
         self.response, self.reads_last_column = response, True

@@ -34,7 +34,7 @@ def level_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, Family family, basis,
         cursor.start(0, low, high)
         while cursor.next():
             cursor.respond(family.prepare(t, working, tally))
-            dummies.scatter(sums, ld, t.window.first, t.z, t.n, t.weight)
+            dummies.scatter(sums, ld, t.window.first, t.z, t.n, t.weight, &cursor.ahead)
             takes_part = first + t.window.first
             if t.live < t.n:
                 for i in range(t.n):
@@ -67,7 +67,7 @@ def array_sums(Dummies dummies, columns, weights, Py_ssize_t low, Py_ssize_t hig
                 copy(tile + j * LD, z + j * length + row, n)
             if weight:
                 copy(own, weight + row, n)
-            dummies.scatter(sums, ld, row, tile, n, own if weight else ONES)
+            dummies.scatter(sums, ld, row, tile, n, own if weight else ONES, NULL)
             row += n
     return table
 

@@ -206,7 +206,7 @@ def expand_likelihood(Rows rows, Py_ssize_t low, Py_ssize_t high, point, bint sa
             copy(out + t.window.first, work, t.n)
             copy(out + length + t.window.first, slope, t.n)
             simd.gram(gram, ld, lanes.z, lanes.last + 1, t.span, work, &lanes.cursor.ahead)
-            lanes.effects.dummies.scatter(sums, table_ld, t.window.first, lanes.z, t.n, work)
+            lanes.effects.dummies.scatter(sums, table_ld, t.window.first, lanes.z, t.n, work, NULL)
     return (table, products, np.array([totals.loglik, totals.extra_slope, totals.extra_curve]),
             totals.least_margin)
 

@@ -12,6 +12,9 @@ def independent(
     tally: Array | None,
     measures: Array | None,
 ) -> tuple[Any, ...]: ...
+def residual_squares(
+    rows: Rows, low: int, high: int, point: Any, thetas: Floats, shares: Floats
+) -> Floats: ...
 def cluster_sums(
     rows: Rows, low: int, high: int, point: Any, groups: int
 ) -> tuple[Floats, Flags]: ...

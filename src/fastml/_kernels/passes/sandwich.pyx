@@ -108,6 +108,49 @@ def independent(Rows rows, Py_ssize_t low, Py_ssize_t high, point, int power, ta
     return result, projector, fault
 
 
+def residual_squares(Rows rows, Py_ssize_t low, Py_ssize_t high, point, thetas, shares):
+    """sum f_i s_i s_i' for several regressions on the same dense columns, from one read of them.
+
+    Regression r of problem b has the residual shares[r] y - U thetas[b, r].
+    """
+    cdef Scores s = Scores(rows, point)
+    cdef int m = s.width, ld = padded(m), count = len(shares), r, i
+    cdef Tile* t = s.tile
+    cdef Py_ssize_t b
+    cdef double[TILE] own, factor
+    result = zeros((count, rows.problems, m, m))
+    cdef double* out = doubles(result)
+    cdef const double* theta = doubles(thetas)
+    cdef const double* share = doubles(shares)
+    cdef double* sums = scratch(s.cursor.owner, count * (ld * ld + m + 1))
+    cdef double* coefs = sums + count * ld * ld
+    cdef double* coef
+    with nogil:
+        for b in range(rows.problems):
+            if not s.start(b, low, high):
+                continue
+            clear(sums, count * ld * ld)
+            for r in range(count):
+                coef = coefs + r * (m + 1)
+                copy(coef, theta + (b * count + r) * m, m)
+                if not s.whitened:
+                    simd.matmul(coef, s.whitener, m, 1, theta + (b * count + r) * m, 1, m, m, 1)
+                coef[m] = -share[r]
+            while s.locate():
+                # A row's weight includes its frequency, which counts once and is not squared.
+                copy(own, t.weight, t.span)
+                for i in range(t.n if t.uneven else 0):
+                    own[i] *= own[i] / max(t.count[i], 1.0)
+                for r in range(count):
+                    simd.combine(factor, t.z, m + 1, t.span, coefs + r * (m + 1))
+                    for i in range(t.span):
+                        factor[i] *= factor[i] * own[i]
+                    simd.gram(sums + r * ld * ld, ld, t.z, m, t.span, factor, &s.cursor.ahead)
+            for r in range(count):
+                s.finish(out + (r * rows.problems + b) * m * m, sums + r * ld * ld)
+    return result
+
+
 def cluster_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, point, Py_ssize_t groups):
     """One problem's sum of scores per group, and the groups that have rows.
 
@@ -150,7 +193,7 @@ def narrow_sums(Rows rows, Py_ssize_t low, Py_ssize_t high, point, codes, Py_ssi
         while s.next():
             simd.scale_rows(factor, s.terms + slope_term(0) * LD, 1, t.span, t.weight)
             clear(t.z + s.width * LD, t.span)
-            dummies.scatter(sums, ld, t.window.first, t.z, t.n, factor)
+            dummies.scatter(sums, ld, t.window.first, t.z, t.n, factor, &s.cursor.ahead)
             for i in range(t.n):
                 if t.weight[i] != 0:
                     seen[code[t.window.first + i]] = True

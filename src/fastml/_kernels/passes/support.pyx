@@ -149,10 +149,11 @@ cdef class Witness:
         self.cursor = Cursor(rows, basis, self.compact)
         self.evidence = <Evidence*>scratch(self.cursor.owner, self.columns * sizeof(Evidence) // 8)
 
-    cdef void start(self) noexcept nogil:
+    cdef void start(self, const uint8_t* used) noexcept nogil:
+        """A column that is not used is settled from the start."""
         cdef int j
         for j in range(self.columns):
-            self.evidence[j] = Evidence(0, 0, 0, NOWHERE, NAN, False, False, NOWHERE)
+            self.evidence[j] = Evidence(0, 0, 0, NOWHERE, NAN, not used[j], not used[j], NOWHERE)
 
     cdef inline void see(self, int column, int i, double value) noexcept nogil:
         if self.cursor.tile.weight[i] != 0:
@@ -220,14 +221,15 @@ cdef class Witness:
         return done
 
 
-def lone_columns(Rows rows, basis, active, bint grouped):
+def lone_columns(Rows rows, basis, active, used, bint grouped):
     """Per problem, each tile column's value outside a single unit if it has just one there and
-    others inside. The rest are NaN.
+    others inside. The rest, and those not ``used``, are NaN.
 
     Rows that are far apart settle most columns at once, so they are read first.
     """
     cdef Witness witness = Witness(rows, basis, grouped)
     cdef const uint8_t* wanted = flags(active)
+    cdef const uint8_t* in_use = flags(used)
     cdef const Evidence* e
     cdef Py_ssize_t b, step
     cdef int k = witness.columns, j
@@ -237,7 +239,7 @@ def lone_columns(Rows rows, basis, active, bint grouped):
         for b in range(rows.problems):
             if not wanted[b]:
                 continue
-            witness.start()
+            witness.start(in_use + b * k)
             step = witness.cursor.length(b) // TILE | 1
             while not witness.scan(b, step) and step > 1:
                 step = step // 16 | 1

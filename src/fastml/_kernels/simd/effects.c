@@ -45,12 +45,17 @@ INLINE void scatter_rows(double *table, int ld, const fm_term *terms, int count,
 }
 
 static void scatter_levels(double *table, int ld, const fm_term *terms, int count, int64_t row,
-                           const double *tile, int n, const double *weight) {
+                           const double *tile, int n, const double *weight, fm_ahead *ahead) {
     for (int j = 0; j < ld; j += NARROW) {
         const double *columns = tile + j * FM_LD;
+        const char *run[NARROW];
+        UNROLL for (int c = 0; c < NARROW; c++) run[c] = next_run(ahead, columns);
         int i = 0;
-        for (; i + NARROW <= n; i += NARROW)
+        for (; i + NARROW <= n; i += NARROW) {
+            /* Each cache line is asked for once, by every other step. */
+            UNROLL for (int c = 0; c < NARROW / 2; c++) prefetch(run[2 * c + i / NARROW % 2], i);
             scatter_rows(table + j, ld, terms, count, row + i, columns + i, weight + i, NARROW);
+        }
         if (i < n)
             scatter_rows(table + j, ld, terms, count, row + i, columns + i, weight + i, n - i);
     }

@@ -5,7 +5,7 @@
 #ifndef FASTML_EFFECTS_H
 #define FASTML_EFFECTS_H
 
-#include <stdint.h>
+#include "kernels.h"
 
 enum {
     FM_LANES = 4,     /* a constant, two regressors and a response fill a row exactly */
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct fm_effect_kernels {
     /* table += D'W Z, for a tile Z of the n rows from `row` on */
     void (*scatter)(double *table, int ld, const fm_term *terms, int count, int64_t row,
-                    const double *tile, int n, const double *weight);
+                    const double *tile, int n, const double *weight, fm_ahead *ahead);
     /* Z -= D table, for those rows or, unless it is NULL, for the rows in `index` */
     void (*subtract)(const double *table, int ld, const fm_term *terms, int count,
                      const int64_t *index, int64_t row, double *tile, int n);

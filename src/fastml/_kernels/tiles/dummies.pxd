@@ -1,5 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from .isa cimport fm_ahead
+
 
 cdef extern from "simd/effects.h" nogil:
     enum:
@@ -29,7 +31,7 @@ cdef extern from "simd/effects.h" nogil:
 
     ctypedef struct fm_effect_kernels:
         void (*scatter)(double*, int, const fm_term*, int, int64_t, const double*, int,
-                        const double*) noexcept nogil
+                        const double*, fm_ahead*) noexcept nogil
         void (*subtract)(const double*, int, const fm_term*, int, const int64_t*, int64_t,
                          double*, int) noexcept nogil
         void (*within)(const fm_groups*, fm_tables, int64_t, int64_t) noexcept nogil
@@ -45,7 +47,7 @@ cdef class Dummies:
     cdef int count
 
     cdef void scatter(self, double* table, int ld, Py_ssize_t row, const double* tile, int n,
-                      const double* weight) noexcept nogil
+                      const double* weight, fm_ahead* ahead) noexcept nogil
 
 
 cdef class Effects:

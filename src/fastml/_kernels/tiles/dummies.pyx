@@ -41,9 +41,9 @@ cdef class Dummies:
                 self.terms[t].by = doubles(by)
 
     cdef void scatter(self, double* table, int ld, Py_ssize_t row, const double* tile, int n,
-                      const double* weight) noexcept nogil:
+                      const double* weight, fm_ahead* ahead) noexcept nogil:
         """Add D'WZ to the table, for a tile Z of the n rows from ``row`` on."""
-        effect_kernels().scatter(table, ld, self.terms, self.count, row, tile, n, weight)
+        effect_kernels().scatter(table, ld, self.terms, self.count, row, tile, n, weight, ahead)
 
 
 cdef class Effects:
