@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from operator import add
+from operator import add, and_
 from typing import Any, Protocol
 
 import numpy as np
@@ -133,9 +133,15 @@ class Block:
                 return False
             matrix = values.reshape(len(values), -1)
             if column < matrix.shape[1]:
-                return bool((matrix[:, column] == matrix[0, column]).all())
+                return self._has_one_value(matrix[:, column])
             column -= matrix.shape[1]
         return False
+
+    def _has_one_value(self, values: Array) -> bool:
+        def all_equal(_: Rows, low: int, high: int) -> bool:
+            return bool((values[low:high] == values[0]).all())
+
+        return self.run_on(block_edges(len(values), 1), all_equal, and_)
 
     def edges(self, least: int = 0) -> list[int]:
         """Those of the blocks of a pass, which have at least ``least`` rows."""

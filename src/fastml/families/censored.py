@@ -22,10 +22,23 @@ _LOG_FRAILTY_START = log(0.5)
 _ROUGH = 0.03  # the tolerance of a search that is only for a start
 
 
+def _log_scale(law: str, setup: Setup) -> Floats:
+    return np.log(np.sqrt(setup.variance) / setup.response_scale / _SPREADS[law])
+
+
+def _tobit_start(setup: Setup) -> Floats:
+    return setup.with_constants(_log_scale("normal", setup))
+
+
 def _start(lifetime: Lifetime, setup: Setup) -> Floats:
-    log_scale = np.log(np.sqrt(setup.variance) / setup.response_scale / _SPREADS[lifetime.law])
-    constants = [log_scale] * lifetime.free_scale + [_LOG_FRAILTY_START] * lifetime.frailty
-    theta = setup.with_constants(*constants)
+    constants = [_log_scale(lifetime.law, setup)] * lifetime.free_scale
+    theta = setup.with_constants(*constants, *[_LOG_FRAILTY_START] * lifetime.frailty)
+    # Least squares of the log times is too low by the error's mean, and by what censoring cuts off.
+    # For a constant hazard, censored at a constant rate, that is the log of the share that ended.
+    rows, lasted = np.maximum(setup.tally["nobs"], 1), setup.tally["right_censored"]
+    shortfall = np.log(rows / np.maximum(rows - lasted, 1))
+    shortfall += np.euler_gamma * (lifetime.law == "extreme")
+    theta[:, 0] += shortfall * np.sqrt(setup.variance) / _SPREADS["extreme"]
     if not lifetime.frailty:
         return theta
     # Far from the maximum, the frailty would run off to make up for the other parameters.
@@ -131,7 +144,7 @@ TOBIT = Family(
         "truncated": truncated_mean,
     },
     indices=(Index("", MAIN, "response"), Index("log_scale", "scale")),
-    start=partial(_start, Lifetime("normal")),
+    start=_tobit_start,
     explain=_explain,
     law="normal",
     has_spread=True,

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from .._kernels.linalg.cholesky import solve
-from .._kernels.linalg.estimates import apply
 from .._kernels.linalg.status import Status
 from .._types import Flags, Floats
 from .line_search import Derivatives, Step
@@ -19,6 +18,7 @@ from .subsample import THINNING
 # as is one that the term would change by more than a fifth.
 _BENT_LENGTHS = 3e-5, 0.5
 _MOST_BEND = 0.2
+_NEAR = 1e-3  # of a step, over which the score is linear to that share of the bend
 # From this many parameters, the information costs as much as several scores.
 _WIDE = 48
 _MOST_SCORE_STEPS = 20
@@ -32,16 +32,18 @@ _MISLED = 0.2
 def _bend_step(problem: Problem, theta: Floats, here: Evaluation, step: Step) -> Step:
     """Add the third-order term, as a sample shows it, to a Newton step (Chebyshev's method).
 
-    That costs two passes over the sample and usually saves one over all the rows.
+    That costs three of the sample's scores, and usually saves one over all the rows.
     """
     assert problem.sample is not None
     if not _BENT_LENGTHS[0] < step.length[0] < _BENT_LENGTHS[1]:
         return step
     sample, one = problem.objective_on(problem.sample), np.ones(1, bool)
-    start, end = sample.derivatives(theta, one), sample.derivatives(theta + step.direction, one, 1)
+    start, near, end = (
+        sample.derivatives(theta + share * step.direction, one, 1).score for share in (0, _NEAR, 1)
+    )
     with np.errstate(all="ignore"):
-        excess = end.score - start.score + apply(start.information, step.direction)
-        excess *= np.trace(here.information[0]) / np.trace(start.information[0])
+        fall = (start - near) / _NEAR  # the sample's information times the step
+        excess = (end - start + fall) * (step.decrement[0] / (fall[0] @ step.direction[0]))
     bend = solve(here.information, excess, problem.coordinates.used, one, 0)[0]
     # A wild row in the sample counts many times over, in a direction that it alone makes steep.
     steepness = bend[0] @ here.information[0] @ bend[0]

@@ -43,10 +43,17 @@ cdef int factor_rows(double* r, Py_ssize_t m, Py_ssize_t first, Py_ssize_t last)
             if not factor_rows(r, m, top, top + count):
                 return False
             continue
-        for i in range(first, top):
-            x = r[i * m + top]
+        if m <= STRIP:  # rows this short are quicker entry by entry, in the same order
             for c in range(top, m):
-                row[c] -= x * r[i * m + c]
+                x = row[c]
+                for i in range(first, top):
+                    x -= r[i * m + top] * r[i * m + c]
+                row[c] = x
+        else:
+            for i in range(first, top):
+                x = r[i * m + top]
+                for c in range(top, m):
+                    row[c] -= x * r[i * m + c]
         if not row[top] > 0:
             return False
         x = 1 / sqrt(row[top])

@@ -11,8 +11,9 @@ INLINE void gram_block(double *out, int ld, const double *panel, int height, con
     vec dot[BLOCK];
     UNROLL for (int u = 0; u < count; u++) __builtin_prefetch(out + (ptrdiff_t)u * ld, 1);
     if (ahead && ahead->count) {
-        const char *run = next_run(ahead, block), *second_run = next_run(ahead, block);
-        panel_dots(dot, panel, height, block, count, weight, span, 2, run, second_run);
+        /* A narrow tile has fewer blocks than runs. A wide one spreads its runs over more time. */
+        const char *run = next_run(ahead, block), *second = weight ? next_run(ahead, block) : NULL;
+        panel_dots(dot, panel, height, block, count, weight, span, weight ? 2 : 1, run, second);
     } else {
         panel_dots(dot, panel, height, block, count, weight, span, 0, NULL, NULL);
     }
