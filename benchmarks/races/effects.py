@@ -76,4 +76,6 @@ def races():
                     peers = {}
                 if fixest:
                     peers["fixest"] = partial(fixest.fit, model, formula, cluster)
-                yield Race(f"{model}, {name}", ours, peers, target, 1e-3)
+                # On that graph fixest stops 1e-3 of an error short, where pyfixest agrees to 1e-10.
+                tolerance = 1e-2 if fixest and options else 1e-3
+                yield Race(f"{model}, {name}", ours, peers, target, tolerance)

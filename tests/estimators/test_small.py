@@ -19,23 +19,32 @@ def problem(seed, rows, columns, correlation, level):
     return X @ rng.normal(size=columns) + rng.standard_t(4, rows), X
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=150, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 1000),
-    rows=st.sampled_from([9, 30, 255, 256]),
+    rows=st.sampled_from([12, 30, 255, 256]),
     columns=st.integers(1, 6),
     correlation=st.sampled_from([0, 3, 1e4]),
     level=st.sampled_from([0, 2, 1e6]),
     vcov=st.sampled_from(["classical", "HC0", "HC1", "HC2", "HC3"]),
-    intercept=st.booleans(),
+    constant=st.sampled_from(["added", "first", "last", "none", "dummies"]),
 )
-def test_equal_to_the_general_method(seed, rows, columns, correlation, level, vcov, intercept):
+def test_equal_to_the_general_method(seed, rows, columns, correlation, level, vcov, constant):
     y, X = problem(seed, rows, columns, correlation, level)
-    X, options = X[:, intercept:], {"vcov": vcov, "intercept": intercept}
+    odd = np.arange(rows) % 2
+    X = {
+        "added": X[:, 1:],
+        "first": X,
+        "last": X[:, ::-1],
+        "none": np.c_[X[:, 1:], odd],
+        "dummies": np.c_[X[:, 1:], odd, 1 - odd],
+    }[constant]
+    options = {"vcov": vcov, "intercept": constant == "added"}
     got, want = fm.ols(y, X, **options), fm.ols(y, X, freq=np.ones(rows), **options)
     close((got.params - want.params) / want.se, 0, atol=1e-9)
     close([*got.se, got.loglik, got.df_resid], [*want.se, want.loglik, want.df_resid], 1e-10)
-    close(got.r2, want.r2, atol=1e-12)
+    close([got.r2, got.r2_adj], [want.r2, want.r2_adj], atol=1e-12)
+    close(got.f_test.statistic, want.f_test.statistic, 1e-9)
     close(got.leverage(X), want.leverage(X), 1e-10)
     close(*(fit.predict(X + 1, interval="confidence").upper for fit in (got, want)), 1e-10)
 

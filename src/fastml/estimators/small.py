@@ -77,10 +77,8 @@ class Small(NamedTuple):
     result: Any
 
     @classmethod
-    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> Small | None:
-        """None unless a typical problem has an intercept, or a constant as its first column."""
-        has_constant = spec.layout.intercept or template.measures["replaced"][0] == 1
-        return cls(spec, plan.model.result) if has_constant else None
+    def of(cls, template: Record, design: Design, spec: Spec, plan: Plan[Any]) -> Small:
+        return cls(spec, plan.model.result)
 
     def solve(self, block: Block) -> tuple[Stacked, Flags]:
         record, sound = small_record(self.spec, block)

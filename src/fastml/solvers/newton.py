@@ -158,10 +158,11 @@ def unconverged(
     keeps it from shrinking."""
     error = step_errors(step.length, step.decrement, mass)
     running = above(error, tol, running)
-    if last_step is None or not count(tiny := not_above(error, _NOISE_FLOOR, running)):
+    if last_step is None:
         return running
     earlier = step_errors(last_step.length, last_step.decrement, mass)
-    return running & ~(tiny & (error >= _SHRINKING * earlier))
+    tiny = not_above(error, _NOISE_FLOOR, not_above(earlier, _NOISE_FLOOR / _SHRINKING, running))
+    return running & ~(tiny & (error >= _SHRINKING * earlier)) if count(tiny) else running
 
 
 def is_flat(step: Step, running: Flags, mass: Floats, limits: Limits) -> Flags:

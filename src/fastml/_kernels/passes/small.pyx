@@ -2,6 +2,7 @@
 
 With Z = [1, X - x_1] and Z'Z / n = R'R, the whitener is W = R^-1 and theta = W'Z'y / n. Cholesky's
 method loses the square of the condition number, so only mild problems count as sound.
+A model without a constant leaves out Z's first column, and is not shifted.
 """
 cimport numpy as cnp
 from libc.math cimport fabs, sqrt
@@ -10,7 +11,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from ..tiles.cursor cimport ONES, Cursor, Tile
 from ..tiles.terms cimport load_regressors
 from ..tiles.isa cimport LD, TILE, padded, simd
-from ..tiles.memory cimport clear, doubles, flags, scratch, zeros
+from ..tiles.memory cimport clear, copy, doubles, flags, scratch, zeros
 from ..tiles.records cimport (Digest, Measures, Tally, digests_in, measures_in, new_digests,
                               new_faults, new_measures, new_tallies, tallies_in)
 from ..tiles.rows cimport RESPONSE, Rows, Window, load_operand
@@ -24,9 +25,15 @@ cdef double LEAST_MARGIN = 1e-4  # nearer to an undefined variance, the general 
 cdef double SAFE = 1e100  # values within this factor of one can be squared as they are
 
 
+cdef enum:
+    NO_CONSTANT = 0
+    ALL_USED = -1  # in a model with an intercept
+
+
 cdef struct Model:
     int k  # the tile's columns but the response
-    int constant  # the user's column that is the constant, or 0 if one is added
+    int p  # the user's columns, with any intercept
+    int unused  # the tile's column that is left out: the user's constant, or 0 if there is none
     int power  # of 1 - leverage, or -1 for the classical covariance
     double factor  # for small samples
 
@@ -52,12 +59,33 @@ cdef void shift_by_first_row(double* shift, Rows rows, Tile* t, Py_ssize_t probl
         shift[j] = t.z[j * LD]
 
 
+cdef void read_problem(double* gram, int ld, Cursor cursor, Py_ssize_t problem, const double* share,
+                       bint prefetches) noexcept nogil:
+    """Pack the tile with the problem's present shifts, and sum its weighted products."""
+    cdef Tile* t = &cursor.tile
+    cursor.start(problem, 0, cursor.rows.length)
+    cursor.next()
+    cursor.respond(t.field[<int>RESPONSE])
+    clear(gram, ld * ld)
+    simd.gram(gram, ld, t.z, t.width, t.span, share, &cursor.ahead if prefetches else NULL)
+    gram[0] = 1
+
+
+cdef int constant_column(const double* gram, int ld, int k) noexcept nogil:
+    """The first regressor that its shift has left all zeros."""
+    cdef int j
+    for j in range(1, k):
+        if gram[j * ld + j] == 0:
+            return j
+    return NO_CONSTANT
+
+
 cdef void decompose(Out out, const double* gram, int ld, double* r, Model model) noexcept nogil:
     """W and theta from the lower triangle of [Z y]'[Z y] / n. Row j of ``r`` gets R's column j."""
     cdef int k = model.k, i, j, c
     cdef double total, pivot
     for j in range(k + 1):
-        if j and j == model.constant:  # all zeros, once it is shifted
+        if j == model.unused:
             clear(r + j * ld, j + 1)
             continue
         pivot = gram[j * ld + j]
@@ -82,14 +110,15 @@ cdef void decompose(Out out, const double* gram, int ld, double* r, Model model)
 
 cdef void map_to_user(Out out, const double* gram, int ld, Model model) noexcept nogil:
     """The Jacobian with a row for each of the user's columns, the estimates and the measures."""
-    cdef int k = model.k, first = model.constant > 0, i, j
-    cdef double* constant = out.jacobian + (model.constant - first) * k
+    cdef int k = model.k, first = k - model.p, i, j
+    cdef double* constant = out.jacobian + max(model.unused - first, 0) * k
     cdef double* row
     cdef double length, mean, shifted = 1, raw = 1
-    for j in range(k):
-        constant[j] = out.whitener[j]
+    cdef bint has_constant = model.unused != NO_CONSTANT
+    if has_constant:
+        copy(constant, out.whitener, k)
     for i in range(1, k):
-        if i == model.constant:
+        if i == model.unused:
             continue
         row, length = out.jacobian + (i - first) * k, 0
         for j in range(i, k):
@@ -98,16 +127,19 @@ cdef void map_to_user(Out out, const double* gram, int ld, Model model) noexcept
             length += row[j] * row[j]
         shifted = max(length * gram[i * ld + i], shifted)
         raw = max(length * (sqrt(gram[i * ld + i]) + fabs(out.shift[i])) ** 2, raw)
-    if model.constant:
+    if model.unused > 0:
         for j in range(k):
-            constant[j] /= out.shift[model.constant]
-    for i in range(k - first):
+            constant[j] /= out.shift[model.unused]
+    for i in range(model.p):
         row, mean = out.jacobian + i * k, 0
         for j in range(k):
             mean += row[j] * out.theta[j]
         out.params[i] = mean + row[0] * out.shift[k]
     out.measures.condition, out.measures.raw_condition = sqrt(shifted), sqrt(raw)
-    out.measures.total = out.measures.spread = gram[k * ld + k] - out.theta[0] * out.theta[0]
+    out.measures.spread = gram[k * ld + k] - gram[k * ld] * gram[k * ld]
+    out.measures.total = out.measures.spread if has_constant else gram[k * ld + k]
+    out.measures.rank, out.measures.has_constant = model.p, has_constant
+    out.measures.replaced = max(model.unused, 0)
     out.measures.size = sqrt(gram[k * ld + k]) + fabs(out.shift[k])
 
 
@@ -140,7 +172,7 @@ cdef bint sandwich(Out out, Cursor cursor, double* meat, int ld, Model model) no
 
 cdef double standard_errors(Out out, double* product, Model model, int n) noexcept nogil:
     """Returns the least ratio of a variance to what it would be with errors of one variance."""
-    cdef int k = model.k, p = k - (model.constant > 0), i, j
+    cdef int k = model.k, p = model.p, i, j
     cdef double variance, length, least = 1
     simd.matmul(product, out.jacobian, k, 1, out.covariance, k, p, k, k)
     for i in range(p):
@@ -153,13 +185,27 @@ cdef double standard_errors(Out out, double* product, Model model, int n) noexce
     return least
 
 
+cdef double share_of_constant(Out out, const double* gram, int ld, int k) noexcept nogil:
+    """How much of a column of ones the other columns explain, as a full set of dummies does."""
+    cdef double total = 0, mean
+    cdef int i, j
+    for j in range(1, k):
+        mean = 0
+        for i in range(1, j + 1):
+            mean += gram[i * ld] * out.whitener[i * k + j]
+        total += mean * mean
+    return total
+
+
 cdef bint is_sound(Out out, const double* gram, int ld, Model model, int n) noexcept nogil:
     """False too for the NaN that a missing value, or a dependent column, leaves."""
     cdef const Measures* measure = out.measures
     cdef int j
-    if model.constant and gram[model.constant * (ld + 1)] != 0:
+    if model.unused == NO_CONSTANT and not (
+            share_of_constant(out, gram, ld, model.k) < 1 - LEAST_MARGIN
+            and measure.spread > LEAST_MARGIN * measure.total):
         return False
-    for j in range(model.k - model.constant):
+    for j in range(model.p):
         if not 1 / SAFE < out.se[j] < SAFE:
             return False
     return (measure.condition < MOST_CONDITION and measure.size < SAFE
@@ -188,40 +234,30 @@ cdef class SmallFits:
         self.tally, self.digest = new_tallies(problems), new_digests(problems)
         self.fault, self.measures = new_faults(problems), new_measures(problems)
 
-    cdef int describe(self, Model model, int n) except -1:
+    cdef int describe(self, int k, int p, int n) except -1:
         """Fill in what is known of any sound problem: it has all its rows and columns."""
-        cdef int k = model.k, p = k - model.constant, j
         cdef uint8_t* kept = flags(self.kept)
-        cdef uint8_t* used = flags(self.used)
         cdef double* scale = doubles(self.basis.scale)
-        cdef double* relation = doubles(self.relation)
         cdef double* df = doubles(self.df)
         cdef Tally* tally = tallies_in(self.tally)
-        cdef Measures* measure = measures_in(self.measures)
-        cdef Py_ssize_t b
+        cdef Py_ssize_t b, j
         for b in range(len(self.sound)):
             tally[b].nobs = tally[b].live = tally[b].seen = tally[b].mass = n
-            measure[b].rank, measure[b].has_constant, df[b] = p, True, n - p
-            measure[b].replaced = relation[b * k + model.constant] = model.constant
+            df[b] = n - p
             for j in range(p):
                 kept[b * p + j] = True
-            for j in range(k):
-                used[b * k + j] = j == 0 or j != model.constant
             for j in range(k + 1):
                 scale[b * (k + 1) + j] = 1
         return 0
 
 
 def fit_small(Rows rows, bint intercept, int power, bint scaled):
-    """Without ``intercept``, a problem is sound only if its first column is constant.
-
-    ``power`` is that of 1 - leverage, or -1 for the classical covariance. If ``scaled``, the
-    covariance has the factor n / (n - p).
-    """
+    """``power`` is that of 1 - leverage, or -1 for the classical covariance. If ``scaled``, the
+    covariance has the factor n / (n - p)."""
     cdef int k = rows.width - 1, ld = padded(k + 1), p = k - (not intercept), n = rows.length, j
-    cdef Model m = Model(k, not intercept, power, n / <double>(n - p) if scaled else 1)
+    cdef Model m = Model(k, p, ALL_USED, power, n / <double>(n - p) if scaled else 1)
     cdef SmallFits fits = SmallFits(rows.problems, k, p)
-    fits.describe(m, n)
+    fits.describe(k, p, n)
     cdef Cursor cursor = Cursor(rows, fits.basis)
     cdef Tile* t = &cursor.tile
     cdef Out o = Out(doubles(fits.basis.shift), doubles(fits.whitener), doubles(fits.theta),
@@ -230,6 +266,8 @@ def fit_small(Rows rows, bint intercept, int power, bint scaled):
     cdef Digest* digest = digests_in(fits.digest)
     cdef Tally* tally = tallies_in(fits.tally)
     cdef uint8_t* sound = flags(fits.sound)
+    cdef uint8_t* used = flags(fits.used)
+    cdef double* relation = doubles(fits.relation)
     cdef double* origin = doubles(fits.origin)
     cdef double* gram = scratch(cursor.owner, 3 * ld * ld)
     cdef double* work = gram + ld * ld
@@ -248,16 +286,18 @@ def fit_small(Rows rows, bint intercept, int power, bint scaled):
     with nogil:
         for b in range(rows.problems):
             shift_by_first_row(o.shift, rows, t, b, no_shift)
-            cursor.start(b, 0, n)
-            cursor.next()
+            read_problem(gram, ld, cursor, b, share, power < 0)
+            if not intercept:
+                m.unused = constant_column(gram, ld, k)
+            if m.unused == NO_CONSTANT:
+                clear(o.shift, k + 1)
+                read_problem(gram, ld, cursor, b, share, False)
+            for j in range(k):
+                used[b * k + j], relation[b * k + j] = j != m.unused, 0 < j == m.unused
             digest[b] = Digest(simd.digest(t.field[<int>RESPONSE], powers, n), powers[n])
-            cursor.respond(t.field[<int>RESPONSE])
-            clear(gram, ld * ld)
-            simd.gram(gram, ld, t.z, k + 1, t.span, share, NULL if m.power >= 0 else &cursor.ahead)
-            gram[0] = 1
             decompose(o, gram, ld, work, m)
             map_to_user(o, gram, ld, m)
-            origin[b * k], tally[b].response = o.shift[k], n * (o.theta[0] + o.shift[k])
+            origin[b * k], tally[b].response = o.shift[k], n * (gram[k * ld] + o.shift[k])
             defined = True
             if m.power >= 0:
                 defined = sandwich(o, cursor, work, ld, m)
