@@ -110,7 +110,8 @@ def distributions() -> Path:
 
 def wine(work: Path, *command: str | Path) -> None:
     run(
-        "wine",
+        # Python does not start under Wine if its output is a file, so it writes to a pipe.
+        *["bash", "-c", 'set -o pipefail; wine "$@" 2>&1 </dev/null | cat', "wine"],
         *command,
         WINEPREFIX=str(work / "wine"),
         WINEDEBUG="-all",
