@@ -50,6 +50,8 @@ cdef class Effects:
     """A table with a row per dummy, and a lane for each column of a tile."""
 
     def __cinit__(self, Dummies dummies, table):
+        if table.shape[1] % FM_LANES:
+            raise ValueError("the table must be padded to whole vectors, as new_table's is")
         self.dummies, self.table = dummies, table
         self.values, self.ld = doubles(table), table.shape[1]
 

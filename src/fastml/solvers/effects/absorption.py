@@ -10,7 +10,7 @@ import numpy as np
 from ..._kernels.families.family import Family as Kernel
 from ..._kernels.passes.levels import lane_dots, level_sums
 from ..._kernels.tiles.basis import choose_basis
-from ..._kernels.tiles.dummies import Dummies, Effects
+from ..._kernels.tiles.dummies import Dummies, Effects, new_table
 from ..._kernels.tiles.scaling import Basis
 from ..._types import Flags, Floats
 from ...data.block import Block
@@ -51,7 +51,8 @@ class Absorption(NamedTuple):
 
     def of_columns(self, places: list[int], first: FirstPass) -> Absorption:
         """The same for a tile of these columns, which ``first`` summarises. Its block is not."""
-        table = np.ascontiguousarray(self.table[:, places])
+        table = new_table(len(self.table), len(places))
+        table[:, : len(places)] = self.table[:, places]
         return self._replace(
             first=first, table=table, explained=self.explained[places], mean=self.mean[places]
         )
