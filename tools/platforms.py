@@ -116,7 +116,8 @@ def wine(work: Path, *command: str | Path) -> None:
         WINEPREFIX=str(work / "wine"),
         WINEDEBUG="-all",
         # NumPy needs Microsoft's C runtime, which comes with Python. Mono and Gecko are not wanted.
-        WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=",
+        # Nor is WMI, whose answers Python reads with a function that Wine 8 lacks.
+        WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml,wbemprox=",
         OMP_NUM_THREADS="1",
     )
 

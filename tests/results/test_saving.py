@@ -56,7 +56,9 @@ def test_files_of_earlier_releases_open_and_answer_as_they_did(name):
     assert "estimate" in str(loaded)
     found = answers(name, loaded, read_data())
     for key, values in saved.items():
-        np.testing.assert_allclose(found[key], values, 1e-10, 1e-13, err_msg=key)
+        # The limits of intervals use SciPy's t quantiles, whose tenth digit varies by version.
+        tolerance = 1e-8 if key in ("table", "interval") else 1e-10
+        np.testing.assert_allclose(found[key], values, tolerance, 1e-13, err_msg=key)
 
 
 def test_the_format_carries_every_field_of_every_record():
