@@ -31,7 +31,7 @@ LAYERS = [
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
-    text = "".join(path.read_text() for path in (SOURCE / layer).glob("*.p[yx]*"))
+    text = "".join(path.read_text("utf-8") for path in (SOURCE / layer).glob("*.p[yx]*"))
     imported = set(re.findall(r"from \.\.(\w+)", text))
     assert imported <= {*LAYERS[LAYERS.index(layer) + 1 :], "errors", "habits", "_types"}
 
@@ -69,12 +69,12 @@ print(*{name.partition(".")[0] for name in sys.modules})
 )
 def test_stubs_match_their_modules(stub):
     module = importlib.import_module(f"fastml._kernels.{stub.parent.name}.{stub.stem}")
-    source = stub.with_suffix(".pyx").read_text()
+    source = stub.with_suffix(".pyx").read_text("utf-8")
     defined = {
         name: re.findall(r"(\w+)(?:=\w+)?(?:,|$)", arguments)
         for name, arguments in re.findall(r"^def (\w+)\((.*?)\):", source, re.M | re.S)
     }
-    nodes = ast.parse(stub.read_text()).body
+    nodes = ast.parse(stub.read_text("utf-8")).body
     functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
     assert {node.name: [a.arg for a in node.args.args] for node in functions} == defined
     assert all(hasattr(module, node.name) for node in nodes if isinstance(node, ast.ClassDef))

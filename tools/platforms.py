@@ -22,6 +22,7 @@ ZIG = Path(ziglang.__file__).with_name("zig")
 PYTHON_VERSION = sysconfig.get_python_version()
 WINDOWS = "x86_64-windows-gnu"
 GLIBC = "2.17"  # the oldest that NumPy 2.0's wheels run on
+_ZONED = "tests/formula/test_expressions.py::test_a_term_equals_its_column"
 NOT_UNDER_WINE = [
     # These compile a package, and there is no compiler.
     "--ignore=tests/test_capi.py",
@@ -29,6 +30,7 @@ NOT_UNDER_WINE = [
     "--ignore=tests/data/test_partitions.py",
     # Arrow cannot load the time zones of Windows.
     "--deselect=tests/data/test_frames.py::test_times_are_told_apart_at_their_own_resolution",
+    *(f"--deselect={_ZONED}[{each}-local.dt.hour]" for each in ("baseline", "avx2", "avx512")),
 ]
 FIT = """
 import fastml as fm

@@ -262,3 +262,11 @@ def test_mle_from_far_away(rng, columns):
     fit = fm.mle(lambda b: stats.norm.logpdf(y, X @ b[:-1], b[-1]), np.ones(columns + 1))
     want = fm.ols(y, X)
     close(fit.params, [*want.params, want.sigma2_mle**0.5], 1e-6)
+
+
+def test_mle_knows_a_maximum_that_it_reached_along_stale_axes():
+    rng = np.random.default_rng(9)
+    X = np.c_[np.ones(500), rng.normal(size=(500, 5))[:, 1:]]
+    y = 5e6 + 2e5 * rng.normal(size=500)
+    fit = fm.mle(lambda b: -0.5 * ((y - X @ b[:-1]) / b[-1]) ** 2 - np.log(b[-1]), np.ones(6))
+    close(fit.params[:-1], fm.ols(y, X).params, 1e-5)

@@ -142,7 +142,11 @@ def approach(likelihood: InOwnUnits, start: Floats, before: Stage | None, limits
         if stage.status == Status.FLAT and not stale:
             break
         before, stage = stage, _stage(objective, stage, limits, _STAGE_STEPS)
-        if before.status == Status.FLAT and not _gained(before, stage):
+        # With no gain it really is flat, unless the new axes show a maximum at that very point.
+        # Only axes from the rows can: those from a fading Hessian make any step look short.
+        at_once = stage.status == Status.OK and stage.steps <= before.steps + 1
+        at_once &= isinstance(likelihood, UserLikelihood)
+        if before.status == Status.FLAT and not _gained(before, stage) and not at_once:
             return before
     return stage
 
