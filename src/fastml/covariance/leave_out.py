@@ -74,9 +74,9 @@ def _lost_with_a_unit(columns: Floats, levels: Array, units: Array) -> Floats:
     traces = np.bincount(np.maximum(owners + 1, 0), np.einsum("ij,ij->i", lost, lost))[1:]
     found = [np.empty((0, len(root)))]
     for unit in np.flatnonzero(traces > 1 - _LOST):
-        part = lost[owners == unit]
-        shares, vectors = np.linalg.eigh(part.T @ part)
-        found.append(vectors[:, shares > 1 - _LOST].T)
+        # A unit may have far fewer rows than there are columns, so its k by k products are avoided.
+        _, roots, vectors = np.linalg.svd(lost[owners == unit], full_matrices=False)
+        found.append(vectors[roots**2 > 1 - _LOST])
     return np.linalg.solve(root, np.concatenate(found).T).T
 
 
