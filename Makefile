@@ -7,7 +7,7 @@ PYTEST := -m pytest --numprocesses=auto --dist=worksteal
 # The build, cython-lint and asv call other programs of the environment.
 export PATH := $(PATH):$(abspath $(BIN))
 
-.PHONY: example test lint docs plots sanitize floors race asv dist manylinux macos windows clean FORCE
+.PHONY: example test packaging lint docs plots sanitize floors race asv dist manylinux macos windows clean FORCE
 
 example: $(VENV)/installed $(VENV)/example.group
 	$(BIN)/python examples/wages.py
@@ -15,7 +15,11 @@ example: $(VENV)/installed $(VENV)/example.group
 
 # Each core runs tests of its own, so BLAS would gain nothing by threads.
 test: $(VENV)/installed $(VENV)/test.group
-	OMP_NUM_THREADS=1 $(RUN) $(BIN)/python $(PYTEST) $(ARGS)
+	OMP_NUM_THREADS=1 $(RUN) $(BIN)/python $(PYTEST) -m "not packaging" $(ARGS)
+
+# This test compiles everything a second time, from the sdist.
+packaging: $(VENV)/installed $(VENV)/test.group
+	$(BIN)/python -m pytest -m packaging $(ARGS)
 
 lint: $(VENV)/test.group $(VENV)/lint.group
 	$(BIN)/ruff check
@@ -32,7 +36,7 @@ plots: $(VENV)/installed $(VENV)/test.group
 
 # Python itself is not instrumented, so GCC's runtime is preloaded; and Python leaks on exit.
 sanitize:
-	$(MAKE) test VENV=build/sanitize ARGS="--capture=sys -m 'not packaging' $(ARGS)" \
+	$(MAKE) test VENV=build/sanitize ARGS="--capture=sys $(ARGS)" \
 	  SETUP="-Db_sanitize=address,undefined -Ddebug=true -Doptimization=1 -Dc_args=-fno-sanitize-recover=all" \
 	  RUN="LD_PRELOAD='$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)' ASAN_OPTIONS=detect_leaks=0"
 
